@@ -1,0 +1,3 @@
+from kcgraph.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""The three agents, their backends and the LangGraph state machine."""

@@ -1,0 +1,55 @@
+"""Parse the command line, run one command, and turn errors into short messages."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from kcgraph import __version__
+from kcgraph.errors import KcgraphError
+
+COMMANDS = {
+    "demo": "learn the graph of a built-in simulated maths course",
+    "learn": "learn a prerequisite graph from students' answers",
+    "check": "show how a file is read, and whether it has enough data",
+    "diagnose": "find why a student, or a class, is stuck",
+    "audit": "test an existing curriculum map against the answers",
+    "compare": "score one graph against another",
+    "export": "write a graph as GraphML, DOT, Mermaid, SVG or a matrix",
+    "trace": "fit a knowledge-tracing model and predict answers",
+    "name": "name KCs from the text of their items",
+    "discover": "propose KCs for items that have no tags",
+    "simulate": "make a course whose graph is known",
+}
+"""Each is a module of this package with ``add_arguments(parser)`` and ``run(args)``."""
+
+
+def build_parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
+    """The parser for a command line. Only the chosen command's module is imported."""
+    parser = argparse.ArgumentParser(
+        prog="kcgraph", description="Learn which skills depend on which, and why a student is stuck."
+    )
+    parser.add_argument("--version", action="version", version=f"kcgraph {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        if name in arguments[:1]:
+            module = import_module(f"kcgraph.cli.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run_command=module.run)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status."""
+    arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    args = build_parser(arguments).parse_args(arguments)
+    try:
+        args.run_command(args)
+    except (KcgraphError, OSError) as error:
+        print(f"kcgraph: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("kcgraph: interrupted", file=sys.stderr)
+        return 130
+    return 0

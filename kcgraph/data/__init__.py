@@ -1,0 +1,1 @@
+"""The response log, its readers and the simulator."""

@@ -1,0 +1,98 @@
+"""The response log: one record for each answer, carrying a set of KCs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from kcgraph.arrays import Bools, Floats, Ints, spans, starts_of
+
+KC_SEPARATOR = "~~"
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How a log was read."""
+
+    format: str = "log"
+    dropped: Mapping[str, int] = field(default_factory=dict)
+    """Rows left out, by reason."""
+    notes: tuple[str, ...] = ()
+    """Sentences on what was assumed, such as that row order is time. They hold no student id."""
+
+
+@dataclass(frozen=True, eq=False)
+class Log:
+    """Answers, sorted by student and then by time, with every id replaced by its index in a sorted list.
+
+    A *tag* is one KC of one answer. The tags of answer ``a`` are ``tag_start[a]:tag_start[a + 1]``,
+    in ascending order of KC.
+    """
+
+    students: tuple[str, ...]
+    items: tuple[str, ...]
+    """In a file with no item column, each distinct set of KCs stands as one item."""
+    kcs: tuple[str, ...]
+    student: Ints
+    """(answers,)"""
+    item: Ints
+    """(answers,)"""
+    correct: Floats
+    """(answers,) float32 from 0 to 1; a value in between is partial credit."""
+    tag_start: Ints
+    """(answers + 1,)"""
+    tag_kc: Ints
+    """(tags,)"""
+    row: Ints
+    """(answers,) Sorting by this puts the answers back in file order."""
+    ordered: bool = True
+    """Whether the order of a student's answers is the order in which they were given."""
+    time: Floats | None = None
+    """(answers,) Seconds for dates, the file's own unit for numbers, None where the file has no time."""
+    code: np.ndarray | None = None
+    """(answers,) The submitted source code, as an array of ``str`` objects."""
+    kc_names: Mapping[str, str] = field(default_factory=dict)
+    """Readable names of KCs, by id, where the file has both."""
+    reading: Reading = field(default_factory=Reading)
+
+    def __len__(self) -> int:
+        return len(self.student)
+
+    @cached_property
+    def student_start(self) -> Ints:
+        """(students + 1,) The answers of student ``s`` are ``student_start[s]:student_start[s + 1]``."""
+        return starts_of(np.bincount(self.student, minlength=len(self.students)))
+
+    @cached_property
+    def tag_answer(self) -> Ints:
+        """(tags,) The answer that each tag belongs to."""
+        return np.repeat(np.arange(len(self), dtype=np.int32), np.diff(self.tag_start))
+
+    def of_answers(self, keep: Bools) -> Log:
+        """The chosen answers. Items and KCs keep their indices; students left with no answer go."""
+        return self._take(np.flatnonzero(keep))
+
+    def of_students(self, chosen: Ints) -> Log:
+        """All answers of the students with these indices. Items and KCs keep their indices."""
+        chosen = np.unique(chosen)
+        return self._take(spans(self.student_start[chosen], np.diff(self.student_start)[chosen]))
+
+    def _take(self, answers: Ints) -> Log:
+        student = self.student[answers]
+        is_first = np.diff(student, prepend=-1) > 0
+        tag_counts = self.tag_start[answers + 1] - self.tag_start[answers]
+        return replace(
+            self,
+            students=tuple(self.students[s] for s in student[is_first]),
+            student=np.cumsum(is_first, dtype=np.int32) - 1,
+            item=self.item[answers],
+            correct=self.correct[answers],
+            tag_start=starts_of(tag_counts),
+            tag_kc=self.tag_kc[spans(self.tag_start[answers], tag_counts)],
+            row=self.row[answers],
+            time=None if self.time is None else self.time[answers],
+            code=None if self.code is None else self.code[answers],
+        )

@@ -1,0 +1,1 @@
+"""From mastery to the score of each KC's possible sets of prerequisites."""

@@ -1,0 +1,1 @@
+"""The KC graph: constraints, reduction, comparison, export and diagnosis."""

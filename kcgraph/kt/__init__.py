@@ -1,0 +1,1 @@
+"""Knowledge tracers: from a log to mastery."""

@@ -1,0 +1,1 @@
+"""KC discovery and names."""

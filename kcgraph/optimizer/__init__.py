@@ -1,0 +1,1 @@
+"""Differential evolution over DAG edge vectors. It knows nothing of students, files or models."""
