@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -59,3 +59,33 @@ class Tracer(ABC):
     @abstractmethod
     def from_state(cls, settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
         """Rebuild a model from its ``state``."""
+
+    def steps(self, log: Log) -> Floats:
+        """(answers + 1, KCs of the log) Mastery before the first answer of one student, and after each.
+
+        Unless a model knows better, a KC keeps its mastery until it is next practised.
+        """
+        mastery = np.empty((len(log) + 1, len(log.kcs)), np.float32)
+        mastery[0] = self.trace(_newcomers(log)).before
+        mastery[log.tag_answer + 1, log.tag_kc] = self.trace(log).after
+        last_practice = np.zeros(mastery.shape, np.int32)
+        last_practice[log.tag_answer + 1, log.tag_kc] = log.tag_answer + 1
+        return np.take_along_axis(mastery, np.maximum.accumulate(last_practice), axis=0)
+
+
+def _newcomers(log: Log) -> Log:
+    """One new student for each KC of a log, whose only answer is to an unknown item of that KC."""
+    each = np.arange(len(log.kcs), dtype=np.int32)
+    return replace(
+        log,
+        students=log.kcs,
+        items=("",),
+        student=each,
+        item=np.zeros_like(each),
+        correct=np.zeros(len(each), np.float32),
+        tag_start=np.arange(len(each) + 1),
+        tag_kc=each,
+        row=each,
+        time=None if log.time is None else np.zeros(len(each)),
+        code=None,
+    )

@@ -1,0 +1,50 @@
+"""The tracers by name. Nothing is imported until it is asked for, so listing them loads no NumPy."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from kcgraph.errors import KcgraphError
+
+if TYPE_CHECKING:
+    from kcgraph.kt.tracer import Tracer
+
+TRACERS = {
+    "history": "kcgraph.kt.history:HistoryTracer",
+    "mastery": "kcgraph.kt.mastery:MasteryTracer",
+    "sitting": "kcgraph.kt.sitting:SittingTracer",
+    "bkt": "kcgraph.kt.bkt:BKT",
+    "dkt": "kcgraph.kt.deep.models:DKT",
+    "kcdkt": "kcgraph.kt.deep.models:KCDKT",
+    "codedkt": "kcgraph.kt.deep.models:CodeDKT",
+    "codekcdkt": "kcgraph.kt.deep.models:CodeKCDKT",
+}
+"""Each tracer's ``module:class``."""
+
+DEFAULT_PREDICTOR = "history"
+"""The tracer that ``trace`` fits unless it is told otherwise."""
+
+_DEEP_PACKAGES = ("torch", "tree_sitter", "tree_sitter_java", "tree_sitter_python")
+
+
+def tracer_class(name: str) -> type[Tracer]:
+    """The tracer of this name."""
+    if name not in TRACERS:
+        raise KcgraphError(f"There is no tracer named {name!r}. Choose from {', '.join(TRACERS)}.")
+    module, _, class_name = TRACERS[name].partition(":")
+    try:
+        return getattr(import_module(module), class_name)
+    except ModuleNotFoundError as error:
+        if (error.name or "").partition(".")[0] not in _DEEP_PACKAGES:
+            raise
+        raise KcgraphError(
+            f"The tracer {name!r} needs {error.name}, which is not installed. "
+            'In your clone of kcgraph, run: pip install ".[deep]"'
+        ) from None
+
+
+def tracer_name(tracer: Tracer) -> str:
+    """The name under which a tracer's class is registered."""
+    names = {place: name for name, place in TRACERS.items()}
+    return names[f"{type(tracer).__module__}:{type(tracer).__name__}"]
