@@ -1,0 +1,125 @@
+"""Algorithm 1 of MAS-KCL as ask and tell, over edge vectors that are always acyclic."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kcgraph.arrays import Bools, Floats, Ints
+from kcgraph.optimizer import feedback, shade
+from kcgraph.optimizer.controls import Controls, Options
+from kcgraph.optimizer.space import EdgeSpace
+from kcgraph.optimizer.state import State
+
+TOLERANCE = 1e-9
+"""A smaller change in loss is rounding error."""
+
+
+@dataclass(frozen=True, eq=False)
+class Offspring:
+    """One trial graph for each member of the population, in the same order."""
+
+    edges: Ints
+    """(population, pairs) Acyclic edge vectors."""
+    ranks: Ints
+    """(population, nodes) Each node's place in a topological order."""
+    rates: Floats
+    """(population, 2) The scale factor and crossover rate that made each."""
+    superior: int
+    """How many come from the superior sub-population. The rest explore."""
+
+
+class Evolution:
+    """The search, for any loss. Its methods are pure: the same state and seed give the same result."""
+
+    def __init__(self, space: EdgeSpace, options: Options, size: int, mutation: float, seed: int) -> None:
+        self.space, self.options, self.seed = space, options, seed
+        self.size = options.population or size
+        self.mutation = mutation if options.additions.mutation else 0.0
+        if self.size < 4:
+            raise ValueError("The population must have at least 4 members")
+
+    def empty(self) -> State:
+        """The state before generation 0."""
+        arcs = len(self.space.parent)
+        edges = np.zeros((0, self.space.pairs), dtype=np.int8)
+        return State(edges, np.zeros(0), np.zeros(arcs), np.ones(arcs), shade.first_memory(), np.zeros(3))
+
+    def ask(self, state: State, controls: Controls) -> Offspring:
+        """The graphs to score next."""
+        space = self.space
+        rng = np.random.default_rng([self.seed % 2**64, state.generation + 1])
+        superior = min(max(round(controls.ap * self.size), 1), self.size - 2)
+        rates = shade.draw_rates(state.memory, self.size, rng)
+        start = rng.permuted(np.tile(np.arange(space.nodes), (self.size, 1)), axis=1)
+        if state.generation < 0:
+            present = space.in_order(start) & (rng.random((self.size, len(space.parent))) < 0.5)
+        else:
+            trials = shade.differential_trials(state.edges, superior, rates, rng)
+            present = space.present(trials)
+            present[superior:] = self._feed_back(present[superior:], state, controls, rng)
+            flipped = rng.random(present.shape, dtype=np.float32) < self.mutation
+            present = feedback.with_arcs(space, present, flipped & ~present) & ~(flipped & present)
+            promoted = space.among(controls.promote)
+            present[superior:] = feedback.with_arcs(space, present[superior:], promoted)
+            present[superior:] &= ~space.among(controls.remove)
+        ranks = space.sort(present, start)
+        return Offspring(space.vectors(present & space.in_order(ranks)), ranks, rates, superior)
+
+    def tell(self, state: State, offspring: Offspring, losses: Floats, extra: float = 0.0) -> State:
+        """The next state, given the offspring's losses and any ``extra`` evaluations spent on them."""
+        edges = np.concatenate([state.edges, offspring.edges])
+        pooled = np.concatenate([state.losses, losses])
+        survivors = self._survivors(edges, pooled)
+        improvement = float(state.losses[0] - pooled.min()) if state.generation >= 0 else 0.0
+        after = replace(
+            self._learn(state, offspring, losses) if state.generation >= 0 else state,
+            edges=edges[survivors],
+            losses=pooled[survivors],
+            generation=state.generation + 1,
+            evaluations=state.evaluations + len(losses) + extra,
+            improvement=improvement,
+            stalled=0 if improvement > TOLERANCE or state.generation < 0 else state.stalled + 1,
+        )
+        return self._with_stop(after)
+
+    def _feed_back(self, present: Bools, state: State, controls: Controls, rng: np.random.Generator) -> Bools:
+        worth = state.credit
+        if self.options.additions.credit:
+            worth = np.sign(feedback.advantage(self.space, worth))
+        chance = rng.random(present.shape, dtype=np.float32)
+        added, dropped = chance < controls.pf * worth, chance < -controls.nf * worth
+        positive = (len(present) + 1) // 2
+        added[positive:], dropped[:positive] = False, False
+        return feedback.with_arcs(self.space, present, added) & ~dropped
+
+    def _learn(self, state: State, offspring: Offspring, losses: Floats) -> State:
+        gains = state.losses - losses
+        changes = self.space.present(offspring.edges).astype(np.int8) - self.space.present(state.edges)
+        credit, doubt = state.credit, state.doubt
+        if self.options.additions.credit:
+            credit, doubt = feedback.share_gains(credit, doubt, changes, gains)
+        else:
+            credit = feedback.count_new_edges(changes, gains)
+        better = gains > TOLERANCE
+        groups = [better[: offspring.superior], *np.array_split(better[offspring.superior :], 2)]
+        memory = shade.remember(state.memory, offspring.rates, gains)
+        success = np.array([group.mean() for group in groups])
+        return replace(state, credit=credit, doubt=doubt, memory=memory, success=success)
+
+    def _survivors(self, edges: Ints, losses: Floats) -> Ints:
+        """The better half of parents and offspring, best first. Copies go before distinct graphs do."""
+        order = np.argsort(losses, kind="stable")
+        firsts = {edges[index].tobytes(): index for index in order[::-1]}
+        is_copy = ~np.isin(order, list(firsts.values()))
+        return order[np.sort(np.argsort(is_copy, kind="stable")[: self.size])]
+
+    def _with_stop(self, state: State) -> State:
+        options = self.options
+        if state.stalled >= options.patience or not self.space.pairs:
+            return replace(state, stop="converged")
+        spent = (
+            options.max_evaluations is not None and state.evaluations + self.size > options.max_evaluations
+        )
+        return (
+            replace(state, stop="budget") if spent or state.generation >= options.max_generations else state
+        )
