@@ -1,0 +1,64 @@
+"""The one protocol that every backend follows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from pydantic import BaseModel
+
+from kcgraph.agents.settings import DEFAULT_TIMEOUT, TIMEOUT_VARIABLE
+from kcgraph.prompts.prompt import Prompt
+
+
+@dataclass(frozen=True)
+class Request:
+    """One call to make."""
+
+    key: str
+    prompt: Prompt
+    by_rule: BaseModel
+    """The rule's answer, which no model is shown. A reply must be JSON of the same type."""
+    timeout: float = DEFAULT_TIMEOUT
+    complaint: str | None = None
+    """What went wrong with the last attempt, if this is not the first."""
+
+    @property
+    def system(self) -> str:
+        """The instructions. A model that is told nothing new tends to repeat its mistake."""
+        note = f"An earlier attempt failed: {self.complaint}\n" if self.complaint else ""
+        return self.prompt.system + note
+
+
+@dataclass(frozen=True)
+class Reply:
+    """What came back from one call."""
+
+    text: str = ""
+    input_tokens: int = 0
+    output_tokens: int = 0
+    failure: str | None = None
+    """Why there is no text to use."""
+    busy: bool = False
+    """The failure is the server's, which should be left alone for a moment."""
+    retry_after: float = 0
+    """The seconds that the server asked for."""
+    fatal: bool = False
+    """The key, model or address is wrong, so another attempt would fail too."""
+    calls: int = 1
+    """The calls to a model that this reply stands for."""
+
+    @staticmethod
+    def timed_out() -> Reply:
+        """No reply came."""
+        return Reply(failure=f"no reply in time ({TIMEOUT_VARIABLE} sets the limit)", busy=True)
+
+
+class Backend(Protocol):
+    """Something that answers prompts. It is called from several threads at once."""
+
+    name: str
+    """Shown in the summary and the transcript."""
+
+    def complete(self, request: Request) -> Reply:
+        """Make one call, with no retry. A failure is returned, not raised."""
