@@ -73,6 +73,14 @@ class Tracer(ABC):
         return np.take_along_axis(mastery, np.maximum.accumulate(last_practice), axis=0)
 
 
+def mean_over_tags(log: Log, values: Floats) -> Floats:
+    """(answers, ...) The mean of (tags, ...) values over each answer's KCs."""
+    if len(values) == len(log):
+        return values
+    counts = np.diff(log.tag_start).astype(values.dtype)
+    return (np.add.reduceat(values, log.tag_start[:-1]).T / counts).T
+
+
 def _newcomers(log: Log) -> Log:
     """One new student for each KC of a log, whose only answer is to an unknown item of that KC."""
     each = np.arange(len(log.kcs), dtype=np.int32)

@@ -1,0 +1,1 @@
+"""The tracers that need the ``deep`` extra: torch and the code parsers."""
