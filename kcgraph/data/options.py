@@ -1,0 +1,72 @@
+"""What a user may say about how to read a log."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TypedDict
+
+from kcgraph.data.qmatrix import QMatrix, read_qmatrix
+from kcgraph.data.table import Table, TableSource, listed
+from kcgraph.data.times import DATE_ORDERS
+from kcgraph.errors import KcgraphError
+
+ROLES = ("student", "item", "kc", "correct", "time", "code", "out_of")
+
+
+class LogOptions(TypedDict, total=False):
+    """The keyword arguments of every function that reads a log."""
+
+    qmatrix: TableSource | None
+    """The KCs of each item. They take the place of any in the log."""
+    unordered: bool
+    """The answers have no order, as in an exam."""
+    columns: Mapping[str, str] | None
+    """The file's name for a column, such as ``{"student": "Pupil"}``. An empty name means no such column."""
+    kc_model: str | None
+    """Which KC model of a DataShop file to use."""
+    date_order: str | None
+    """``dmy``, ``mdy`` or ``ymd``, for dates such as 01/02/03."""
+    max_score: float | None
+    """The mark for a right answer, where it is not 1."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    """``LogOptions`` once checked, as the formats see them."""
+
+    qmatrix: QMatrix | None
+    unordered: bool
+    columns: Mapping[str, str]
+    kc_model: str | None
+    date_order: str | None
+    max_score: float
+    several: bool
+    """Whether several files are read together."""
+
+    @classmethod
+    def of(cls, options: LogOptions, several: bool) -> Settings:
+        """Check the options, and read the Q-matrix."""
+        columns, max_score = options.get("columns") or {}, options.get("max_score")
+        date_order, qmatrix = options.get("date_order"), options.get("qmatrix")
+        if unknown := sorted(set(options) - set(LogOptions.__annotations__)):
+            raise TypeError(f"unexpected keyword argument {unknown[0]!r}")
+        if unknown := sorted(set(columns) - set(ROLES)):
+            raise KcgraphError(f"--column takes ROLE=NAME, and {unknown[0]!r} is none of {listed(ROLES)}.")
+        if date_order not in (None, *DATE_ORDERS):
+            raise KcgraphError(f"The date order {date_order!r} is none of {listed(DATE_ORDERS)}.")
+        if max_score is not None and not 0 < max_score < float("inf"):
+            raise KcgraphError(f"--max-score must be a number above 0, not {max_score}.")
+        return cls(
+            qmatrix=None if qmatrix is None else read_qmatrix(qmatrix),
+            unordered=options.get("unordered", False),
+            columns=columns,
+            kc_model=options.get("kc_model"),
+            date_order=date_order,
+            max_score=max_score or 1.0,
+            several=several,
+        )
+
+    def prefix(self, table: Table) -> str:
+        """What to put before an id that is only a position in this file, such as question 1."""
+        return f"{table.path.stem if table.path else table.name}: " if self.several else ""

@@ -1,0 +1,98 @@
+"""Delimited text: its bytes as UTF-8, its separator and its quoting."""
+
+import csv
+import gzip
+import io
+import zlib
+from codecs import BOM_UTF8
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from kcgraph.data.limits import refuse_too_many_answers
+from kcgraph.errors import KcgraphError
+
+SEPARATORS = "\t;,|"
+HEAD_BYTES = 1 << 20
+HEAD_ROWS = 60
+_GZIP = b"\x1f\x8b"
+
+
+def read_text(path: Path) -> tuple[bytes, str]:
+    """A plain or gzipped file as UTF-8 with no byte-order mark, and the encoding that it was saved in."""
+    with path.open("rb") as file:
+        head = file.read(HEAD_BYTES)
+    if head.startswith(_GZIP):
+        try:
+            data = gzip.decompress(path.read_bytes())
+        except (OSError, EOFError, zlib.error) as error:
+            raise KcgraphError(f"{path} is a damaged or incomplete gzip file: {error}.") from None
+    else:
+        # Later rows are often longer than the first, so only a file far past the limit is refused unread.
+        refuse_too_many_answers(path.stat().st_size * head.count(b"\n") // (2 * HEAD_BYTES), str(path))
+        data = path.read_bytes()
+    encoding = _encoding_of(data)
+    if encoding is None:
+        raise KcgraphError(
+            f"{path} is not a table. Give a CSV, TSV, xlsx or parquet file; unpack an archive."
+        )
+    if encoding != "utf-8":
+        data = data.decode(encoding, errors="replace").encode()
+    if b"\n" not in head:
+        data = data.replace(b"\r", b"\n")
+    return data.removeprefix(BOM_UTF8), encoding
+
+
+def _encoding_of(data: bytes) -> str | None:
+    if b"\0" not in data[:HEAD_BYTES] and (data.isascii() or data.decode(errors="ignore").encode() == data):
+        return "utf-8"
+    from charset_normalizer import from_bytes
+
+    best = from_bytes(data).best()
+    return best and best.encoding
+
+
+def records(text: bytes, separator: str, *, strict: bool = False, quoted: bool = True) -> Iterator[list[str]]:
+    """The cells of each row. A quotation mark inside an unquoted cell is an ordinary character."""
+    csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))
+    return csv.reader(
+        io.TextIOWrapper(io.BytesIO(text), encoding="utf-8", errors="replace", newline=""),
+        delimiter=separator,
+        skipinitialspace=True,
+        strict=strict,
+        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+    )
+
+
+def head_of(text: bytes, separator: str) -> list[list[str]]:
+    """The first rows."""
+    return list(islice(records(text[:HEAD_BYTES], separator), HEAD_ROWS))
+
+
+def separator_of(text: bytes) -> str:
+    """The separator that splits most of the first rows into the same number of cells."""
+
+    def evenness(separator: str) -> tuple[int, int]:
+        widths = Counter(len(row) for row in head_of(text, separator) if len(row) > 1)
+        return max(((rows, width) for width, rows in widths.items()), default=(0, 0))
+
+    best = max(SEPARATORS, key=evenness)
+    return best if evenness(best)[0] or not evenness(" ")[0] else " "
+
+
+def requoted(text: bytes, separator: str, source: str) -> bytes:
+    """The same rows with regular quoting, which Polars needs. This is slow, so only odd files get it."""
+    rows: list[list[str]] = []
+    try:
+        rows.extend(records(text, separator, strict=True))
+    except csv.Error:
+        if separator != "\t":
+            raise KcgraphError(
+                f"{source}, row {len(rows) + 1}: a quotation mark opens a cell but does not close it."
+            ) from None
+        # Tab-separated exports such as DataShop's quote nothing, whatever a student typed.
+        rows = list(records(text, separator, quoted=False))
+    out = io.StringIO()
+    csv.writer(out, delimiter=separator, lineterminator="\n").writerows(rows)
+    return out.getvalue().encode()
