@@ -2,6 +2,7 @@
 
 import heapq
 from collections import defaultdict
+from collections.abc import Iterable
 
 from kcgraph.optimizer.controls import Arc
 from kcgraph.optimizer.evolution import TOLERANCE
@@ -16,7 +17,7 @@ def hill_climb(table: LossTable) -> list[Arc]:
 class Climber:
     """One climb. Each arc offers a move: to be removed if present, else added, in place of its opposite."""
 
-    def __init__(self, table: LossTable) -> None:
+    def __init__(self, table: LossTable, start: Iterable[Arc] = ()) -> None:
         self._loss = table.loss
         self._bits = [
             {parent: 1 << column for column, parent in enumerate(row) if parent >= 0}
@@ -26,6 +27,8 @@ class Climber:
         self._parents: list[list[int]] = [[] for _ in self._bits]
         for parent, node in table.fixed:
             self._parents[node].append(parent)
+        for parent, node in start:
+            self._toggle(parent, node)
         self._changes: dict[Arc, float] = {}
         self._moves: list[tuple[float, Arc]] = []
         self._blocked_by: dict[Arc, list[Arc]] = defaultdict(list)
@@ -45,6 +48,13 @@ class Climber:
 
     def _has(self, parent: int, node: int) -> bool:
         return bool(self._masks[node] & self._bits[node].get(parent, 0))
+
+    def _toggle(self, parent: int, node: int) -> None:
+        self._masks[node] ^= self._bits[node][parent]
+        if self._has(parent, node):
+            self._parents[node].append(parent)
+        else:
+            self._parents[node].remove(parent)
 
     def _rescore(self, node: int) -> None:
         mask, losses = self._masks[node], self._loss[node]
@@ -70,11 +80,7 @@ class Climber:
             return
         toggled = [(node, parent), arc] if self._has(node, parent) else [arc]
         for tail, head in toggled:
-            self._masks[head] ^= self._bits[head][tail]
-            if self._has(tail, head):
-                self._parents[head].append(tail)
-            else:
-                self._parents[head].remove(tail)
+            self._toggle(tail, head)
             self._rescore(head)
         for tail, head in toggled:
             for candidate in self._bits[head]:

@@ -42,7 +42,9 @@ class Additions:
     node_selection: bool = True
     """Keep the better parents node by node, as far as no cycle can result."""
     polishing: bool = True
-    """Move nodes of the superior offspring to better places in their orders."""
+    """Improve the best offspring by single-edge moves."""
+    reordering: bool = True
+    """Move nodes to better places in the topological orders of the superior share of the offspring."""
     greedy_floor: bool = True
     """At the end, take over whatever greedy hill climbing does better."""
 

@@ -50,23 +50,21 @@ class Evolution:
         rng = np.random.default_rng([self.seed % 2**64, state.generation + 1])
         superior = min(max(round(controls.ap * self.size), 1), self.size - 2)
         rates = shade.draw_rates(state.memory, self.size, rng)
-        start = rng.permuted(np.tile(np.arange(space.nodes), (self.size, 1)), axis=1)
         if state.generation < 0:
-            present = space.in_order(start) & (rng.random((self.size, len(space.parent))) < 0.5)
+            present = space.present(rng.integers(-1, 2, (self.size, space.pairs)))
         else:
             trials = shade.differential_trials(state.edges, superior, rates, rng)
             present = space.present(trials)
             present[superior:] = self._feed_back(present[superior:], state, controls, rng)
-            flipped = rng.random(present.shape, dtype=np.float32) < self.mutation
-            present = feedback.with_arcs(space, present, flipped & ~present) & ~(flipped & present)
+            present = self._mutate(present, rng)
             promoted = space.among(controls.promote)
             present[superior:] = feedback.with_arcs(space, present[superior:], promoted)
             present[superior:] &= ~space.among(controls.remove)
-        ranks = space.sort(present, start)
+        ranks = space.sort(present, rng)
         return Offspring(space.vectors(present & space.in_order(ranks)), ranks, rates, superior)
 
-    def tell(self, state: State, offspring: Offspring, losses: Floats, extra: float = 0.0) -> State:
-        """The next state, given the offspring's losses and any ``extra`` evaluations spent on them."""
+    def tell(self, state: State, offspring: Offspring, losses: Floats) -> State:
+        """The next state, given the offspring's losses."""
         edges = np.concatenate([state.edges, offspring.edges])
         pooled = np.concatenate([state.losses, losses])
         survivors = self._survivors(edges, pooled)
@@ -76,16 +74,21 @@ class Evolution:
             edges=edges[survivors],
             losses=pooled[survivors],
             generation=state.generation + 1,
-            evaluations=state.evaluations + len(losses) + extra,
+            evaluations=state.evaluations + len(losses),
             improvement=improvement,
             stalled=0 if improvement > TOLERANCE or state.generation < 0 else state.stalled + 1,
         )
         return self._with_stop(after)
 
+    def _mutate(self, present: Bools, rng: np.random.Generator) -> Bools:
+        """Flip arcs at random. No one rate suits every stage of a search, so each offspring has its own."""
+        rates = self.mutation * 4 ** rng.uniform(-1, 1, (len(present), 1))
+        flipped = rng.random(present.shape, dtype=np.float32) < rates
+        return feedback.with_arcs(self.space, present, flipped & ~present) & ~(flipped & present)
+
     def _feed_back(self, present: Bools, state: State, controls: Controls, rng: np.random.Generator) -> Bools:
-        worth = state.credit
-        if self.options.additions.credit:
-            worth = np.sign(feedback.advantage(self.space, worth))
+        """The better half of the explorers add edges that did well; the worse half drop those that did not."""
+        worth = feedback.worth(self.space, state.credit) if self.options.additions.credit else state.credit
         chance = rng.random(present.shape, dtype=np.float32)
         added, dropped = chance < controls.pf * worth, chance < -controls.nf * worth
         positive = (len(present) + 1) // 2

@@ -35,6 +35,14 @@ def advantage(space: EdgeSpace, credit: Floats) -> Floats:
     return credit - np.maximum(space.rival(credit), 0)
 
 
+def worth(space: EdgeSpace, credit: Floats) -> Floats:
+    """Each arc's advantage, squeezed into -1..1 so that it does not depend on the scale of the loss."""
+    if not credit.any():
+        return credit
+    lead = advantage(space, credit)
+    return lead / (np.abs(lead) + np.abs(credit).mean() / 2)
+
+
 def with_arcs(space: EdgeSpace, present: Bools, added: Bools) -> Bools:
     """Add arcs in place of their opposites. Where both directions are added, neither is."""
     displaced = space.rival(added)

@@ -1,5 +1,7 @@
 """Scores of many graphs at once, looked up in a loss table."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from kcgraph.arrays import Bools, Floats, Ints, starts_of
@@ -19,6 +21,27 @@ def best_subsets(loss: Floats) -> Ints:
         np.copyto(choices[:, 1], choices[:, 0], where=losses[:, 0] <= losses[:, 1])
         np.minimum(losses[:, 0], losses[:, 1], out=losses[:, 1])
     return choice.T
+
+
+@dataclass(eq=False)
+class Scored:
+    """Some graphs, and each node's loss in them. Index it by a list of graphs."""
+
+    present: Bools
+    """(graphs, arcs)"""
+    losses: Floats
+    """(graphs, nodes)"""
+
+    @property
+    def totals(self) -> Floats:
+        """(graphs,)"""
+        return self.losses.sum(axis=1)
+
+    def __getitem__(self, graphs: list[int] | Ints) -> "Scored":
+        return Scored(self.present[graphs], self.losses[graphs])
+
+    def __setitem__(self, graphs: list[int] | Ints, other: "Scored") -> None:
+        self.present[graphs], self.losses[graphs] = other.present, other.losses
 
 
 class Scorer:
@@ -56,9 +79,9 @@ class Scorer:
         """The loss of these nodes with the best parents from among these."""
         return self.look_up(nodes, self._best[nodes, masks])
 
-    def node_losses(self, present: Bools) -> Floats:
-        """(graphs, nodes) One evaluation of each graph."""
-        return self.look_up(np.arange(self.space.nodes), self.masks(present))
+    def score(self, present: Bools) -> Scored:
+        """One evaluation of each graph."""
+        return Scored(present, self.look_up(np.arange(self.space.nodes), self.masks(present)))
 
     def best_parents(self, allowed: Bools) -> Bools:
         """The best graph within each set of allowed arcs."""

@@ -6,16 +6,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from kcgraph.arrays import Bools, Floats, Ints
+from kcgraph.arrays import Floats, Ints
 from kcgraph.optimizer.climb import Climber
 from kcgraph.optimizer.controls import Arc, Controls, Options
-from kcgraph.optimizer.evolution import TOLERANCE, Evolution
-from kcgraph.optimizer.polish import Polisher
-from kcgraph.optimizer.scorer import Scorer
+from kcgraph.optimizer.evolution import TOLERANCE, Evolution, Offspring
+from kcgraph.optimizer.reorder import Reorderer
+from kcgraph.optimizer.scorer import Scored, Scorer
 from kcgraph.optimizer.space import EdgeSpace
 from kcgraph.optimizer.state import State
 from kcgraph.optimizer.summary import Summary, summarise
 from kcgraph.optimizer.table import LossTable
+
+BLACK_BOX_POPULATION = 50
+BLACK_BOX_MUTATION = 0.005
+TABLE_MUTATION = 0.05
+"""Higher than for a black box, because selection node by node keeps a good change among bad ones."""
+FIRST_REORDERING = 3
+"""Reordering takes the most look-ups, and easy tables are solved before this generation."""
 
 
 class Search(ABC):
@@ -37,7 +44,7 @@ class Search(ABC):
 
     def best_edges(self, state: State) -> list[Arc]:
         """The sorted (parent, node) edges of the best graph, without the fixed edges."""
-        return self.evolution.space.arcs(state.edges[0])
+        return self.evolution.space.listed(self.evolution.space.present(state.edges[0]))
 
 
 class BlackBoxSearch(Search):
@@ -46,7 +53,9 @@ class BlackBoxSearch(Search):
     def __init__(
         self, space: EdgeSpace, loss: Callable[[Ints], Floats], seed: int = 0, options: Options | None = None
     ) -> None:
-        self.evolution = Evolution(space, options or Options(), 50, 0.005, seed)
+        self.evolution = Evolution(
+            space, options or Options(), BLACK_BOX_POPULATION, BLACK_BOX_MUTATION, seed
+        )
         self._loss = loss
 
     def step(self, state: State, controls: Controls) -> State:
@@ -62,65 +71,74 @@ class TableSearch(Search):
         self._additions = options.additions
         self._scorer = Scorer(table, self._additions.pruning)
         self._space = self._scorer.space
-        self._polisher = Polisher(self._scorer)
+        self._reorderer = Reorderer(self._scorer)
         size = int(np.clip(800 // self._space.nodes, 16, 64))
-        self.evolution = Evolution(self._space, options, size, 0.05, seed)
+        self.evolution = Evolution(self._space, options, size, TABLE_MUTATION, seed)
 
     def step(self, state: State, controls: Controls) -> State:
         scorer, space, additions = self._scorer, self._space, self._additions
         scorer.lookups = 0
         offspring = self.evolution.ask(state, controls)
+        graphs = self._develop(offspring, controls, state.generation + 1)
+        if state.generation >= 0:
+            graphs = self._select(graphs, state)
+        offspring = replace(offspring, edges=space.vectors(graphs.present))
+        after = self.evolution.tell(state, offspring, graphs.totals)
+        if after.stop and additions.greedy_floor:
+            after = self._with_greedy_floor(after)
+        credit = scorer.credit(space.present(after.edges[0])) if additions.credit else after.credit
+        return replace(after, credit=credit, evaluations=state.evaluations + scorer.lookups / space.nodes)
+
+    def _develop(self, offspring: Offspring, controls: Controls, generation: int) -> Scored:
+        """Score the offspring, after making the most of their topological orders."""
+        scorer, space = self._scorer, self._space
         present = space.present(offspring.edges)
-        if additions.best_parents:
+        if self._additions.best_parents:
             allowed = space.in_order(offspring.ranks)
             allowed[offspring.superior :] &= ~space.among(controls.remove)
             present = scorer.best_parents(allowed)
-        losses = scorer.node_losses(present)
-        if additions.polishing and state.generation >= 0:
-            chosen = np.argsort(losses.sum(axis=1), kind="stable")[: offspring.superior]
-            present[chosen] = scorer.best_parents(
-                space.in_order(self._polisher.polish(offspring.ranks[chosen]))
-            )
-            losses[chosen] = scorer.node_losses(present[chosen])
-        if additions.node_selection and state.generation >= 0:
-            parents = space.present(state.edges)
-            present, losses = self._merge(parents, scorer.node_losses(parents), present, losses)
-            for donor in range(1, len(present)):
-                present[:1], losses[:1] = self._merge(
-                    present[:1], losses[:1], present[[donor]], losses[[donor]]
-                )
-        offspring = replace(offspring, edges=space.vectors(present))
-        state = self.evolution.tell(state, offspring, losses.sum(axis=1))
-        if state.stop and additions.greedy_floor:
-            state = self._with_greedy_floor(state)
-        if additions.credit:
-            state = replace(state, credit=scorer.credit(space.present(state.edges[0])))
-        return replace(state, evaluations=state.evaluations + scorer.lookups / space.nodes - len(present))
+        graphs = scorer.score(present)
+        if self._additions.reordering and generation >= FIRST_REORDERING:
+            chosen = np.argsort(graphs.totals, kind="stable")[: offspring.superior]
+            ranks = self._reorderer.improve(offspring.ranks[chosen])
+            graphs[chosen] = scorer.score(scorer.best_parents(space.in_order(ranks)))
+        return graphs
 
-    def _merge(
-        self, ours: Bools, our_losses: Floats, theirs: Bools, their_losses: Floats
-    ) -> tuple[Bools, Floats]:
+    def _select(self, graphs: Scored, state: State) -> Scored:
+        """Let each offspring keep what was better in its parent, and the first collect the best of all."""
+        if self._additions.node_selection:
+            graphs = self._merge(self._scorer.score(self._space.present(state.edges)), graphs)
+            for donor in range(1, len(state.edges)):
+                graphs[[0]] = self._merge(graphs[[0]], graphs[[donor]])
+        if self._additions.polishing:
+            best = int(np.argmin(graphs.totals))
+            graphs[[best]] = self._climb(self._space.listed(graphs.present[best]))
+        return graphs
+
+    def _merge(self, ours: Scored, theirs: Scored) -> Scored:
         """For each pair of graphs, the better parents of each node, with no cycle.
 
         A cycle would lie within a strong component of the two graphs' union, so each of those comes whole
         from one graph.
         """
-        groups = self._space.cycle_groups(ours | theirs)
-        better = np.bincount(groups.ravel(), (our_losses - their_losses).ravel())[groups] > TOLERANCE
-        return np.where(better[:, self._space.child], theirs, ours), np.where(
-            better, their_losses, our_losses
-        )
+        groups = self._space.cycle_groups(ours.present | theirs.present)
+        better = np.bincount(groups.ravel(), (ours.losses - theirs.losses).ravel())[groups] > TOLERANCE
+        present = np.where(better[:, self._space.child], theirs.present, ours.present)
+        return Scored(present, np.where(better, theirs.losses, ours.losses))
+
+    def _climb(self, start: list[Arc]) -> Scored:
+        scorer = self._scorer
+        climber = Climber(scorer.table, start)
+        reached = self._space.among(climber.climb())
+        scorer.lookups += climber.lookups
+        # The climb may end on a pruned candidate, and then a set without it is at least as good.
+        return scorer.score(scorer.best_parents(reached[None]))
 
     def _with_greedy_floor(self, state: State) -> State:
-        scorer, space = self._scorer, self._space
-        climber = Climber(scorer.table)
-        greedy = scorer.best_parents(space.among(climber.climb())[None])
-        scorer.lookups += climber.lookups
-        best = space.present(state.edges[:1])
-        best, losses = self._merge(best, scorer.node_losses(best), greedy, scorer.node_losses(greedy))
+        best = self._merge(self._scorer.score(self._space.present(state.edges[:1])), self._climb([]))
         return replace(
             state,
-            edges=np.concatenate([space.vectors(best), state.edges[1:]]),
-            losses=np.concatenate([losses.sum(axis=1), state.losses[1:]]),
-            improvement=state.improvement + float(state.losses[0] - losses.sum()),
+            edges=np.concatenate([self._space.vectors(best.present), state.edges[1:]]),
+            losses=np.concatenate([best.totals, state.losses[1:]]),
+            improvement=state.improvement + float(state.losses[0] - best.totals[0]),
         )

@@ -4,9 +4,11 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from kcgraph.arrays import Bools, Ints
+from kcgraph.arrays import Bools, Floats, Ints
 from kcgraph.optimizer.controls import Arc
 from kcgraph.optimizer.traversal import depth_first, strong_components
+
+UNTANGLING_ROUNDS = 8
 
 
 class EdgeSpace:
@@ -39,14 +41,13 @@ class EdgeSpace:
     def vectors(self, present: Bools) -> Ints:
         """The edge vectors of some graphs."""
         edges = np.zeros((len(present), self.pairs), dtype=np.int8)
-        graph, arc = np.nonzero(present)
+        graph, arc = _entries(present)
         edges[graph, self.pair[arc]] = self.sign[arc]
         return edges
 
-    def arcs(self, vector: Ints) -> list[Arc]:
-        """One edge vector as a sorted list of edges, without the fixed ones."""
-        chosen = self.present(vector)
-        return sorted(zip(self.parent[chosen].tolist(), self.child[chosen].tolist(), strict=True))
+    def listed(self, present: Bools) -> list[Arc]:
+        """One graph as a sorted list of edges, without the fixed ones."""
+        return sorted(zip(self.parent[present].tolist(), self.child[present].tolist(), strict=True))
 
     def among(self, arcs: Iterable[Arc]) -> Bools:
         """(arcs,) Which of the candidates are listed."""
@@ -65,30 +66,43 @@ class EdgeSpace:
         """The arcs whose parent comes before their child."""
         return ranks[:, self.parent] < ranks[:, self.child]
 
-    def sort(self, present: Bools, start: Ints) -> Ints:
-        """Ranks that keep the fixed edges and break each cycle of a graph at one edge.
-
-        ``start`` (graphs, nodes) lists the nodes in a preferred order, which edges overrule.
-        """
-        graphs = len(present)
-        offsets = np.arange(graphs)[:, None] * self.nodes
-        order, _ = depth_first(*self._side_by_side(present), (start + offsets).ravel())
+    def sort(self, present: Bools, rng: np.random.Generator) -> Ints:
+        """Ranks that keep every fixed edge, every edge that is on no cycle, and most of the others."""
+        graphs, size = len(present), len(present) * self.nodes
+        children, parents = self._side_by_side(present)
+        groups = strong_components(children, parents, rng.permutation(size))
+        on_cycle = groups[children] == groups[parents]
+        order = np.argsort(_untangled(children[on_cycle], parents[on_cycle], rng.random(size)))
         if len(self.fixed):
-            # The edge that closed a cycle may have been a fixed one.
             order, _ = depth_first(*self._side_by_side(np.zeros_like(present)), order)
-        ranks = np.empty(graphs * self.nodes, dtype=np.intp)
-        ranks[order] = np.arange(len(order))
-        return ranks.reshape(graphs, self.nodes) - offsets
+        keys = (groups * size + np.argsort(order)).reshape(graphs, self.nodes)
+        return np.argsort(np.argsort(keys, axis=1), axis=1)
 
     def cycle_groups(self, present: Bools) -> Ints:
         """(graphs, nodes) A label shared by the nodes on a common cycle, and distinct between graphs."""
-        labels = strong_components(*self._side_by_side(present), len(present) * self.nodes)
+        labels = strong_components(*self._side_by_side(present), np.arange(len(present) * self.nodes))
         return labels.reshape(len(present), self.nodes)
 
     def _side_by_side(self, present: Bools) -> tuple[Ints, Ints]:
         """The children and parents of all edges, fixed ones too, with the graphs numbered as one."""
-        graph, arc = np.nonzero(present)
+        graph, arc = _entries(present)
         fixed = (self.fixed + np.arange(len(present))[:, None, None] * self.nodes).reshape(-1, 2)
         children = np.concatenate([fixed[:, 1], graph * self.nodes + self.child[arc]])
         parents = np.concatenate([fixed[:, 0], graph * self.nodes + self.parent[arc]])
         return children, parents
+
+
+def _entries(present: Bools) -> tuple[Ints, Ints]:
+    """``np.nonzero``, which is several times slower on a matrix than on a vector."""
+    return np.divmod(np.flatnonzero(present), present.shape[1])
+
+
+def _untangled(children: Ints, parents: Ints, places: Floats) -> Floats:
+    """Places for the nodes where few edges point backward. Each such edge pushes its ends into order."""
+    size = len(places)
+    places = places + np.bincount(children, minlength=size) - np.bincount(parents, minlength=size)
+    for push in np.linspace(1, 0.1, UNTANGLING_ROUNDS):
+        backward = np.flatnonzero(places[children] < places[parents] + 0.5)
+        later, earlier = children[backward], parents[backward]
+        places += push * (np.bincount(later, minlength=size) - np.bincount(earlier, minlength=size))
+    return places

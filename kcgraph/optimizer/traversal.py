@@ -23,19 +23,23 @@ def depth_first(tails: Ints, heads: Ints, roots: Ints) -> tuple[Ints, Ints]:
         path = [root]
         while path:
             node = path[-1]
-            edge = cursor[node]
-            if edge == ends[node]:
+            edge, end = cursor[node], ends[node]
+            while edge < end and reached_from[targets[edge]] >= 0:
+                edge += 1
+            if edge == end:
                 finished.append(path.pop())
-                continue
-            cursor[node] = edge + 1
-            head = targets[edge]
-            if reached_from[head] < 0:
-                reached_from[head] = root
-                path.append(head)
+            else:
+                cursor[node] = edge + 1
+                reached_from[targets[edge]] = root
+                path.append(targets[edge])
     return np.array(finished, dtype=np.intp), np.array(reached_from, dtype=np.intp)
 
 
-def strong_components(tails: Ints, heads: Ints, nodes: int) -> Ints:
-    """A label for each node, shared by the nodes that lie on a cycle together (Kosaraju's method)."""
-    finished, _ = depth_first(tails, heads, np.arange(nodes))
-    return depth_first(heads, tails, finished[::-1])[1]
+def strong_components(tails: Ints, heads: Ints, roots: Ints) -> Ints:
+    """A label for each node, shared by the nodes that lie on a cycle together (Kosaraju's method).
+
+    A head's label is never above its tail's. Where edges leave a choice, labels follow ``roots``.
+    """
+    finished, _ = depth_first(tails, heads, roots)
+    _, leaders = depth_first(heads, tails, finished[::-1])
+    return np.argsort(finished)[leaders]

@@ -10,7 +10,7 @@ MAX_ROUNDS = 10
 """Later generations go on where these rounds leave off."""
 
 
-class Polisher:
+class Reorderer:
     """Moves a node to the place among its neighbours where the best parents give the least loss.
 
     Each node has a ``link`` to every node that it shares an arc or a fixed edge with, and one to itself.
@@ -37,7 +37,7 @@ class Polisher:
         self.breaks[fixed_in], self.breaks[fixed_out] = -1, 1
         self.fixed_parents = np.add.reduceat(self.breaks < 0, self.starts, dtype=np.intp)
 
-    def polish(self, ranks: Ints) -> Ints:
+    def improve(self, ranks: Ints) -> Ints:
         """(graphs, nodes) Orders that are no worse, and that still keep the fixed edges."""
         ranks = ranks.copy()
         active = np.arange(len(ranks))
