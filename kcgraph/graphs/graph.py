@@ -3,7 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Literal
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
+
+from kcgraph.graphs.dag import Dag
+
+if TYPE_CHECKING:
+    import networkx as nx
 
 Status = Literal["supported", "suggested", "required"]
 Basis = Literal["answers", "pathways", "model", "user"]
@@ -32,6 +38,12 @@ class Edge:
     """A language model's judgement, from -1 (not a prerequisite) to 1, where one was asked."""
     model_reason: str = ""
 
+    def __post_init__(self) -> None:
+        # Rounded once, here, so that every output agrees and none depends on the last bits of a sum.
+        for name in ("confidence", "rate_with", "rate_without", "model_opinion"):
+            if (value := getattr(self, name)) is not None:
+                object.__setattr__(self, name, round(float(value), 3))
+
 
 @dataclass(frozen=True)
 class KC:
@@ -52,3 +64,41 @@ class KCGraph:
 
     kcs: tuple[KC, ...]
     edges: tuple[Edge, ...]
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        """The position in ``kcs`` of each KC id."""
+        return {kc.id: position for position, kc in enumerate(self.kcs)}
+
+    @cached_property
+    def dag(self) -> Dag:
+        """The same graph on the positions of its KCs. Its edges are in the order of ``edges``."""
+        pairs = ((self.index[edge.prerequisite], self.index[edge.dependent]) for edge in self.edges)
+        return Dag(len(self.kcs), pairs)
+
+    def name(self, kc: str) -> str:
+        """What people are shown for the KC with this id."""
+        return self.kcs[self.index[kc]].name
+
+    def teaching_order(self) -> list[int]:
+        """Positions of the KCs that have an edge: prerequisites first, then those that more KCs build on."""
+        dag = self.dag
+        linked = [kc for kc in range(dag.size) if dag.parents[kc] or dag.children[kc]]
+        return sorted(linked, key=lambda kc: (dag.depth[kc], -dag.descendants[kc].bit_count()))
+
+    def to_networkx(self) -> nx.DiGraph:
+        """A graph on the KC ids, whose attributes are the fields of each KC and edge that have a value."""
+        import networkx as nx
+
+        graph = nx.DiGraph()
+        for kc in self.kcs:
+            graph.add_node(kc.id, **_attributes(kc, "id"))
+        for edge in self.edges:
+            graph.add_edge(
+                edge.prerequisite, edge.dependent, **_attributes(edge, "prerequisite", "dependent")
+            )
+        return graph
+
+
+def _attributes(part: KC | Edge, *omit: str) -> dict[str, object]:
+    return {name: value for name, value in vars(part).items() if name not in omit and value not in (None, "")}

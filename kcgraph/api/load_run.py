@@ -1,0 +1,9 @@
+"""Open a saved run."""
+
+from kcgraph.files import PathLike
+from kcgraph.runs.run import Run
+
+
+def load_run(folder: PathLike) -> Run:
+    """The run that ``learn`` wrote in a folder."""
+    return Run.of(folder)

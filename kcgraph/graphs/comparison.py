@@ -1,0 +1,117 @@
+"""How well one set of edges matches another. Either may have cycles, as maps drawn by people do."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+import networkx as nx
+
+from kcgraph.graphs.dag import Dag
+from kcgraph.graphs.words import counted, printable
+
+Pair = tuple[str, str]
+
+_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Agreement on one kind of link. Two empty graphs agree fully; one empty graph scores 0."""
+
+    precision: float
+    recall: float
+    f1: float
+    found: int
+    reference: int
+    shared: int
+
+
+@dataclass(frozen=True)
+class Comparison(Scores):
+    """The scores of directed edges, two more lenient scores, and the edges that differ."""
+
+    undirected: Scores
+    reachability: Scores
+    """Counts every ordered pair of KCs that a path joins."""
+    reversed: list[Pair]
+    """Found edges that the reference has the other way round."""
+    extra: list[Pair]
+    """Found edges between KCs that the reference does not link."""
+    missing: list[Pair]
+    """The reference's edges that were not found, apart from the reversed ones."""
+    shared_kcs: int
+
+    def summary(self) -> str:
+        """The scores as a table, and the differing edges."""
+        lines = [
+            f"Found {counted(self.found, 'edge')}; the reference has {self.reference:,}; "
+            f"{self.shared:,} in both.",
+            "",
+            f"{'':20}precision  recall     F1",
+        ]
+        rows = {
+            "directed edges": self,
+            "ignoring direction": self.undirected,
+            "reachability": self.reachability,
+        }
+        lines += [f"{name:20}{s.precision:9.3f}{s.recall:8.3f}{s.f1:7.3f}" for name, s in rows.items()]
+        if self.found and self.reference and not self.shared_kcs:
+            lines += ["", "The two graphs have no KC in common. Do they use the same ids or names?"]
+        differing = {
+            "Reversed (as found)": self.reversed,
+            "Extra (not in the reference)": self.extra,
+            "Missing (only in the reference)": self.missing,
+        }
+        for title, pairs in differing.items():
+            if pairs:
+                lines += ["", f"{title}: {len(pairs):,}"]
+                lines += [printable(f"  {first} -> {second}") for first, second in pairs[:_SHOWN]]
+            if len(pairs) > _SHOWN:
+                lines.append(f"  and {len(pairs) - _SHOWN:,} more (--json lists all)")
+        return "\n".join(lines)
+
+
+def compare_edges(found: Iterable[Pair], reference: Iterable[Pair]) -> Comparison:
+    """Compare two collections of (prerequisite, dependent) pairs."""
+    ours, theirs = set(found), set(reference)
+    our_kcs, their_kcs = ({kc for pair in pairs for kc in pair} for pairs in (ours, theirs))
+    our_links, their_links = ({frozenset(pair) for pair in pairs} for pairs in (ours, theirs))
+    kcs = sorted(our_kcs | their_kcs)
+    our_paths, their_paths = _paths(kcs, ours), _paths(kcs, theirs)
+    flipped = {(a, b) for a, b in ours - theirs if (b, a) in theirs}
+    return Comparison(
+        **vars(_scores(len(ours), len(theirs), len(ours & theirs))),
+        undirected=_scores(len(our_links), len(their_links), len(our_links & their_links)),
+        reachability=_scores(
+            sum(bits.bit_count() for bits in our_paths),
+            sum(bits.bit_count() for bits in their_paths),
+            sum((a & b).bit_count() for a, b in zip(our_paths, their_paths, strict=True)),
+        ),
+        reversed=sorted(flipped),
+        extra=sorted(ours - theirs - flipped),
+        missing=sorted((a, b) for a, b in theirs - ours if (b, a) not in flipped),
+        shared_kcs=len(our_kcs & their_kcs),
+    )
+
+
+def _scores(found: int, reference: int, shared: int) -> Scores:
+    if not found and not reference:
+        return Scores(1.0, 1.0, 1.0, 0, 0, 0)
+    f1 = 2 * shared / (found + reference)
+    return Scores(shared / max(found, 1), shared / max(reference, 1), f1, found, reference, shared)
+
+
+def _paths(kcs: Sequence[str], pairs: Collection[Pair]) -> list[int]:
+    """For each KC, the bits of the other KCs that it has a path to."""
+    position = {kc: place for place, kc in enumerate(kcs)}
+    graph = nx.DiGraph((position[a], position[b]) for a, b in pairs)
+    graph.add_nodes_from(position.values())
+    # The KCs on a cycle all reach the same KCs, so they can stand as one node.
+    groups = nx.condensation(graph)
+    dag = Dag(len(groups), groups.edges)
+    reach = [sum(1 << kc for kc in groups.nodes[group]["members"]) for group in range(dag.size)]
+    for group in reversed(dag.order):
+        for child in dag.children[group]:
+            reach[group] |= reach[child]
+    return [reach[groups.graph["mapping"][kc]] & ~(1 << kc) for kc in range(len(kcs))]

@@ -1,0 +1,69 @@
+"""Sentences on a whole run, shared by the terminal's summary and the page."""
+
+from collections import Counter
+
+from kcgraph.graphs.graph import KCGraph
+from kcgraph.graphs.words import counted
+from kcgraph.runs.record import Overview, Record
+
+
+def what_was_read(record: Record) -> list[str]:
+    """The size of the log, what was assumed about it, and what was left out."""
+    overview = record.overview
+    kind = "" if overview.format == "log" else f" (format: {overview.format})"
+    sentences = [
+        f"Read {counted(overview.answers, 'answer')} by {counted(overview.students, 'student')} "
+        f"on {counted(len(record.graph.kcs), 'KC')}{kind}.",
+        *overview.notes,
+    ]
+    return sentences + [f"Left out {counted(rows, 'row')}: {why}." for why, rows in overview.dropped.items()]
+
+
+def what_was_found(graph: KCGraph) -> str:
+    """The number of edges of each status."""
+    if not graph.edges:
+        return "Found no prerequisites."
+    counts = Counter(edge.status for edge in graph.edges)
+    parts = [f"{counts['supported']:,} supported by the answers"]
+    if counts["suggested"]:
+        parts.append(f"{counts['suggested']:,} only suggested")
+    if counts["required"]:
+        parts.append(f"{counts['required']:,} required by you")
+    return f"Found {counted(len(graph.edges), 'prerequisite edge')}: {', '.join(parts)}."
+
+
+def held_out_gain(overview: Overview) -> str:
+    """How much the graph helps to predict students that it was not learned from."""
+    held_out = overview.held_out
+    if held_out is None:
+        return "There were too few students to test the graph on held-out ones."
+    without, with_graph = held_out.log_loss_without, held_out.log_loss_with
+    gain = 1 - with_graph / without if without else 0.0
+    if round(gain, 4) == 0:
+        verdict = "no better than no graph"
+    else:
+        verdict = f"{abs(gain):.2%} {'better' if gain > 0 else 'worse'} than no graph"
+    return (
+        f"The graph predicts the answers of {counted(held_out.students, 'held-out student')} {verdict} "
+        f"(log loss {with_graph:.4f} against {without:.4f})."
+    )
+
+
+def how_it_searched(overview: Overview) -> list[str]:
+    """Why the search stopped, and what use it made of a language model."""
+    ending = "converged" if overview.stop == "converged" else "used up its budget, without converging,"
+    use = overview.model_use
+    sentences = [
+        f"The search {ending} after {counted(overview.generations, 'generation')} "
+        f"and {counted(overview.evaluations, 'evaluation')}."
+    ]
+    if use["backend"] == "mock":
+        return [*sentences, "Its agents decided by rule (mock): no language model was called."]
+    sentences.append(
+        f"Its agents used {use['backend']}: {counted(use['calls'], 'call')}, "
+        f"{use['input_tokens']:,} input and {use['output_tokens']:,} output tokens, "
+        f"{counted(use['fallbacks'], 'fallback')} to the rules."
+    )
+    if use["stopped"]:
+        sentences.append(f"The model was no longer called: {use['stopped'].rstrip('.')}.")
+    return sentences
