@@ -30,6 +30,7 @@ def add_log_options(parser: ArgumentParser) -> None:
     group.add_argument(
         "--max-score", type=float, metavar="N", help="the mark for a right answer (default: 1)"
     )
+    group.add_argument("--encoding", metavar="NAME", help="for files that are not Unicode (default: cp1252)")
 
 
 def log_options(args: Namespace) -> LogOptions:
@@ -41,6 +42,7 @@ def log_options(args: Namespace) -> LogOptions:
         "kc_model": args.kc_model,
         "date_order": args.date_order,
         "max_score": args.max_score,
+        "encoding": args.encoding,
     }
 
 

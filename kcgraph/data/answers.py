@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import polars as pl
@@ -59,7 +59,7 @@ def long_answers(
     frame = table.select(**columns, **drop)
     frame = frame.with_columns(mapped(frame[role], trimmed) for role in _IDS if role in frame)
     frame, dropped = _without_non_answers(frame, table, list(drop))
-    frame = frame.with_columns(correct=_results(frame, table, settings.max_score))
+    frame = frame.with_columns(correct=checked_results(frame, table, settings.max_score))
     frame = without(frame, pl.col("correct").is_null(), "no result", dropped)
     for role in ("time", "order"):
         if role in frame:
@@ -72,47 +72,6 @@ def long_answers(
     )
     frame = frame.drop("row", "kc_name", "out_of", *drop, strict=False)
     return Answers(frame, dropped, kc_names=dict(sorted(names)))
-
-
-@dataclass(frozen=True)
-class ItemColumn:
-    """The column of one item's results, in a table that has a row for each student."""
-
-    position: int
-    item: str
-    out_of: float = 1.0
-
-
-def wide_answers(
-    table: Table,
-    rows: pl.DataFrame,
-    items: Sequence[ItemColumn],
-    dropped: Counter[str],
-    capped: bool = False,
-) -> Answers:
-    """The answers in ``rows``, which are ``table.cells()`` with a ``student`` column. They have no order.
-
-    Where marks are ``capped``, bonuses count as full marks and penalties as none.
-    """
-    rows = without(rows, pl.col("student").is_null(), "no student", dropped)
-    names = [column.item for column in items]
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise KcgraphError(f"{table.name} has two columns for the item {repeated[0]!r}. Rename one of them.")
-    columns = pl.DataFrame(
-        [(f"c{column.position}", column.item, column.out_of) for column in items],
-        {"column": pl.String, "item": pl.Categorical, "out_of": pl.Float64},
-        orient="row",
-    )
-    cells = rows.unpivot(columns["column"].to_list(), index=["row", "student"], variable_name="column")
-    cells = without(cells, pl.col("value").is_null(), "no result", dropped)
-    cells = cells.join(columns, "column", maintain_order="left").sort("row", maintain_order=True)
-    if capped:
-        mark = number(pl.col("value")).clip(0, pl.col("out_of")).cast(pl.String)
-        cells = cells.with_columns(value=pl.coalesce(mark, "value"))
-    cells = cells.with_columns(pl.col("student").cast(pl.Categorical), correct=pl.col("value"))
-    cells = cells.with_columns(correct=_results(cells, table, 1.0))
-    cells = without(cells, pl.col("correct").is_null(), "no result", dropped)
-    return Answers(cells.select("student", "item", "correct"), dropped, False, item_order=tuple(names))
 
 
 def without(frame: pl.DataFrame, unwanted: pl.Expr, reason: str, dropped: Counter[str]) -> pl.DataFrame:
@@ -143,23 +102,26 @@ def _without_non_answers(
     return frame, dropped
 
 
-def _results(frame: pl.DataFrame, table: Table, max_score: float) -> pl.Series:
-    """The ``correct`` column as numbers from 0 to 1, or an error at the first cell that is not a result."""
+def checked_results(frame: pl.DataFrame, table: Table, max_score: float = 1.0) -> pl.Series:
+    """The ``correct`` column from 0 to 1, or an error at the first cell that is not a result.
+
+    Marks are out of the frame's ``out_of`` column, or else out of ``max_score``.
+    """
     if "out_of" in frame:
         pairs = frame.select("correct", "out_of")
         out_of = number(pl.col("out_of").cast(pl.String))
         distinct = pairs.unique().with_columns(result=result(pl.col("correct").cast(pl.String), out_of))
-        results = pairs.join(distinct, pairs.columns, "left", nulls_equal=True, maintain_order="left")[
-            "result"
-        ]
+        joined = pairs.join(distinct, pairs.columns, "left", nulls_equal=True, maintain_order="left")
+        results = joined["result"]
     else:
         results = mapped(frame["correct"], lambda cells: result(cells, max_score)).cast(pl.Float32)
     if results.is_nan().any():
         faulty = frame.filter(results.is_nan()).row(0, named=True)
-        where = f", column {faulty['item']!r}" if "column" in faulty else ""
+        item = f" for the item {faulty['item'][:40]!r}" if faulty.get("item") else ""
+        top = str(faulty.get("out_of") or max_score).removesuffix(".0")
         raise KcgraphError(
-            f"{table.name}, row {faulty['row']}{where}: {faulty['correct'][:40]!r} is not a result. A result is "
-            f"a number from 0 to {faulty.get('out_of') or max_score}".removesuffix(".0")
-            + ", a percentage, or a word such as correct or false. For higher marks, give --max-score."
+            f"{table.name}, row {faulty['row']}: {faulty['correct'][:40]!r}{item} is not a result. A result "
+            f"is a number from 0 to {top}, a percentage, or a word such as correct or false."
+            + (" If full marks are more than 1, give --max-score." if top == "1" else "")
         )
     return results

@@ -21,9 +21,14 @@ from kcgraph.data.order import (
     sorted_by,
     with_ties_settled,
 )
+from kcgraph.data.table import listed
 from kcgraph.errors import KcgraphError
 
-COPY = "copy of an answer in another row"
+COPY = "merged with another row of the same answer"
+TAGGING_ADVICE = (
+    "Give each item's KCs with --qmatrix: `kcgraph check LOG --template qmatrix.csv` writes a file to fill "
+    "in, and `kcgraph discover` proposes one. If a column does hold the KCs, name it with --column kc=NAME."
+)
 
 
 class MissingKcsError(KcgraphError):
@@ -60,9 +65,10 @@ def build_log(
     if need_kcs:
         frame = without(frame, pl.col("kc").is_null(), "no KC", dropped)
     if not len(frame):
-        raise MissingKcsError("None of the answers has a KC.")
+        raise MissingKcsError(f"None of the answers has a KC. {TAGGING_ADVICE}")
     if not ordered or any(name in frame for name in MOMENT):
         frame = with_ties_settled(frame, students)
+    notes += _kc_notes(frame["kc"])
     reading = replace(reading, dropped=dict(dropped), notes=(*reading.notes, *notes))
     return _encoded(frame, students, in_time, reading)
 
@@ -96,8 +102,11 @@ def _in_order(
     if not ordered:
         return frame, False, []
     if sort_key:
-        note = f"There is no time column and the rows are sorted by {sort_key}, so the answers count as unordered."
-        return frame, False, [f"{note} If they were given in this order, add a time column."]
+        note = (
+            f"There is no time column and the rows are sorted by {sort_key}, so the answers count as "
+            "unordered. If they were given in this order, add a time column."
+        )
+        return frame, False, [note]
     if not timed:
         return frame, True, ["There is no time column, so row order is time. If it is not, use --unordered."]
     continues = continues_moment(frame)
@@ -126,6 +135,26 @@ def _with_items_and_kcs(frame: pl.DataFrame, item_kcs: Mapping[str, str] | None)
         return frame.with_columns(kc=pl.lit(None, pl.Categorical))
     kcs = mapped(kcs, lambda cells: kc_lists(cells).list.join(KC_SEPARATOR).replace("", None))
     return frame.with_columns(kc=kcs, item=pl.col("item").fill_null(kcs) if "item" in frame else kcs)
+
+
+def _kc_notes(cells: pl.Series) -> list[str]:
+    """On KCs that the answers cannot tell apart, and on KCs that may be one."""
+    sets = cells.unique().cast(pl.String).str.split(KC_SEPARATOR).to_frame("kc").with_row_index("set")
+    kcs = sets.explode("kc").drop_nulls().group_by("kc").agg(pl.col("set").sort()).sort("kc")
+    alike = {
+        "always tagged together, so no direction between them can be learned": pl.col("set"),
+        "the same but for letter case, and count as different KCs": pl.col("kc").str.to_lowercase(),
+    }
+    notes = []
+    for fault, key in alike.items():
+        groups = (
+            kcs.group_by(key.alias("key"), maintain_order=True).agg("kc").filter(pl.col("kc").list.len() > 1)
+        )
+        if len(groups):
+            named = "; ".join(listed(group, 4) for group in groups["kc"].head(3))
+            more = f"; and {len(groups) - 3:,} more groups" if len(groups) > 3 else ""
+            notes.append(f"These KCs are {fault}: {named}{more}.")
+    return notes
 
 
 def _encoded(frame: pl.DataFrame, students: pl.Series, ordered: bool, reading: Reading) -> Log:

@@ -19,6 +19,6 @@ def refuse_too_many_kcs(count: int, example: str) -> None:
     """Stop if there are more KCs than kcgraph can search, which usually means the wrong column."""
     if count > MAX_KCS:
         raise KcgraphError(
-            f"Found at least {count:,} different KCs, such as {example[:60]!r}, and the limit is {MAX_KCS:,}. "
+            f"Found {count:,} or more KCs, such as {example[:60]!r}, and the limit is {MAX_KCS:,}. "
             "If free text or an id was taken for the KC, name the right column with --column kc=NAME."
         )

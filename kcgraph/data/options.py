@@ -29,6 +29,8 @@ class LogOptions(TypedDict, total=False):
     """``dmy``, ``mdy`` or ``ymd``, for dates such as 01/02/03."""
     max_score: float | None
     """The mark for a right answer, where it is not 1."""
+    encoding: str | None
+    """The encoding of files that are neither Unicode nor Windows-1252."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class Settings:
     kc_model: str | None
     date_order: str | None
     max_score: float
+    encoding: str | None
     several: bool
     """Whether several files are read together."""
 
@@ -58,12 +61,13 @@ class Settings:
         if max_score is not None and not 0 < max_score < float("inf"):
             raise KcgraphError(f"--max-score must be a number above 0, not {max_score}.")
         return cls(
-            qmatrix=None if qmatrix is None else read_qmatrix(qmatrix),
+            qmatrix=None if qmatrix is None else read_qmatrix(qmatrix, options.get("encoding")),
             unordered=options.get("unordered", False),
             columns=columns,
             kc_model=options.get("kc_model"),
             date_order=date_order,
             max_score=max_score or 1.0,
+            encoding=options.get("encoding"),
             several=several,
         )
 

@@ -45,7 +45,7 @@ class QMatrix:
     ) -> tuple[QMatrix, dict[str, str]]:
         """The reading that fits a log's items, and each item's name in it.
 
-        Items match by name or else, where one side has no names, by their position in ``item_order``.
+        Items match by name or, where one side has no names, by their position in ``item_order``.
         """
         readings = [self] if self.transposed is None else [self, self.transposed]
         by_name = [(reading, matching_names(items, reading.tags)) for reading in readings if reading.named]
@@ -59,8 +59,8 @@ class QMatrix:
                 return reading, dict(zip(order, reading.tags, strict=True))
         if self.named:
             raise KcgraphError(
-                f"No item of the log is in {self.name}. The log has {listed(item_order or sorted(items), 3)}; "
-                f"the Q-matrix has {listed(self.tags, 3)}."
+                f"No item of the log is in {self.name}. The log has "
+                f"{listed(item_order or sorted(items), 3)}; the Q-matrix has {listed(self.tags, 3)}."
             )
         raise KcgraphError(
             f"{self.name} has {len(self.tags):,} rows and no item names, which does not fit the log's "
@@ -69,7 +69,7 @@ class QMatrix:
 
 
 def matching_names(wanted: Collection[str], offered: Collection[str]) -> dict[str, str]:
-    """For each wanted name, the offered one that is the same or else, beyond doubt, another spelling of it."""
+    """For each wanted name, the offered one that is the same or, beyond doubt, another spelling of it."""
     found = {name: name for name in wanted if name in offered}
     left = [_by_spelling([name for name in side if name not in found]) for side in (wanted, offered)]
     pairs = {(left[0][key], left[1][key]) for key in left[0].keys() & left[1].keys()}
@@ -78,7 +78,7 @@ def matching_names(wanted: Collection[str], offered: Collection[str]) -> dict[st
 
 
 def _by_spelling(names: list[str]) -> dict[str, str]:
-    """The names under each spelling that only one of them has. Numbers keep their punctuation and zeros."""
+    """Each spelling that only one name has, and that name. Numbers keep their punctuation."""
     owners = defaultdict(set)
     for name in names:
         titles = (match[1] for pattern in _TITLES if (match := re.fullmatch(pattern, name)))
@@ -87,9 +87,9 @@ def _by_spelling(names: list[str]) -> dict[str, str]:
     return {key: min(owner) for key, owner in owners.items() if key and len(owner) == 1}
 
 
-def read_qmatrix(source: TableSource) -> QMatrix:
+def read_qmatrix(source: TableSource, encoding: str | None = None) -> QMatrix:
     """Read ``item,kc`` rows, or a grid of 0 and 1 with or without names, either way round."""
-    table = read_table(source, known=(*names.ITEM, *names.KC))
+    table = read_table(source, (*names.ITEM, *names.KC), encoding)
     cells = table.cells()
     if table.path is not None:
         cells = cells.with_columns(unescaped(pl.col(pl.String)))

@@ -12,7 +12,7 @@ from typing import TypeAlias, Unpack
 import polars as pl
 
 from kcgraph.data.answers import Answers
-from kcgraph.data.build import MissingKcsError, build_log
+from kcgraph.data.build import TAGGING_ADVICE, MissingKcsError, build_log
 from kcgraph.data.formats.registry import KNOWN_COLUMNS, format_of
 from kcgraph.data.log import KC_SEPARATOR, Log, Reading
 from kcgraph.data.options import LogOptions, Settings
@@ -96,7 +96,7 @@ def _read_answers(sources: list[TableSource], settings: Settings) -> tuple[str, 
     """What to call the sources, their format, and all their answers."""
     parts: list[tuple[str, str, Answers]] = []
     for number, source in enumerate(sources, 1):
-        for table in read_tables(source, (*KNOWN_COLUMNS, *settings.columns.values())):
+        for table in read_tables(source, (*KNOWN_COLUMNS, *settings.columns.values()), settings.encoding):
             if table.path is None and settings.several:
                 table = replace(table, name=f"Data frame {number}")
             kind = format_of(table, settings)
@@ -137,9 +137,7 @@ def _tagged(
     if qmatrix is None and "kc" in frame and frame["kc"].count():
         return answers, None
     if "item" not in frame:
-        raise KcgraphError(
-            f"{name} has no item column to match a Q-matrix to. Name it with --column item=NAME."
-        )
+        raise KcgraphError(f"{name} has no item column for a Q-matrix. Name one with --column item=NAME.")
     items = frame["item"].unique().drop_nulls().cast(pl.String).sort().to_list()
     if qmatrix is not None:
         return _tagged_by_qmatrix(answers, qmatrix, items)
@@ -148,9 +146,7 @@ def _tagged(
         return answers.noting(note), {item: item for item in items}
     if need_kcs:
         raise MissingKcsError(
-            f"{name} does not say which KCs its {len(items):,} items need. Give a Q-matrix with --qmatrix: "
-            "`kcgraph check LOG --template qmatrix.csv` writes one to fill in, and `kcgraph discover` proposes "
-            "one. If a column does hold the KCs, name it with --column kc=NAME."
+            f"{name} does not say which KCs its {len(items):,} items need. {TAGGING_ADVICE}"
         )
     return answers, None
 

@@ -3,11 +3,13 @@
 import numpy as np
 
 from kcgraph.arrays import Bools, Ints
+from kcgraph.data.build import TAGGING_ADVICE
 from kcgraph.data.log import Log
 from kcgraph.errors import KcgraphError
 
 MIN_STUDENTS = 10
 THIN_STUDENTS = 20
+AMPLE_STUDENTS = 300
 
 
 def students_per_kc(log: Log) -> Ints:
@@ -32,14 +34,35 @@ def thin_kcs(log: Log) -> Bools:
 def shortfall(log: Log) -> str | None:
     """Why no graph can be learned from the log, or None if one can."""
     if not log.kcs:
-        return "The log has no KCs. Give each item's KCs with --qmatrix."
+        return f"The log has no KCs. {TAGGING_ADVICE}"
     if len(log.kcs) == 1:
         return f"The log has a single KC, {log.kcs[0][:60]!r}, and a graph needs at least two."
     if len(log.students) < MIN_STUDENTS:
         return (
             f"Too few students: the log has {len(log.students)}, and a graph needs at least {MIN_STUDENTS}."
         )
+    if log.correct.min() == log.correct.max():
+        return "Every answer has the same result, so the answers show nothing. Check the result column."
     return None
+
+
+def verdict(log: Log) -> str:
+    """Whether there is enough data to learn from, and what to expect."""
+    if reason := shortfall(log):
+        return reason
+    students = students_per_kc(log)
+    usual = int(np.median(students))
+    if np.count_nonzero(students >= THIN_STUDENTS) < 2:
+        return (
+            f"Too thin: fewer than two KCs were answered by {THIN_STUDENTS} students. A graph can be drawn, "
+            "but do not expect the answers to support its edges."
+        )
+    if usual < AMPLE_STUDENTS:
+        return (
+            f"Enough to start: a typical KC was answered by {usual:,} students. Only strong prerequisites "
+            f"will show; weaker ones need about {AMPLE_STUDENTS} students or more."
+        )
+    return f"Enough to learn from: a typical KC was answered by {usual:,} students."
 
 
 def require_enough(log: Log) -> None:

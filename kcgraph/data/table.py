@@ -68,6 +68,14 @@ class Table:
                 return keys.index(key_of(name))
         return None
 
+    def position(self, *names: str) -> int:
+        """As ``find``, with an error if there is none."""
+        position = self.find(*names)
+        if position is None:
+            wanted = " or ".join(map(repr, names[:2]))
+            raise KcgraphError(f"{self.name} has no column {wanted}. Its columns are {listed(self.header)}.")
+        return position
+
     def has(self, *names: str) -> bool:
         """Whether all of these are columns."""
         return all(self.find(name) is not None for name in names)
@@ -90,14 +98,13 @@ class Table:
         position = self.find(*names)
         return None if position is None else self.text(position)
 
+    def columns(self, *names: str) -> list[pl.Expr]:
+        """As ``text``, for each of these names that is a column."""
+        return [self.required(name) for name in names if self.has(name)]
+
     def required(self, *names: str) -> pl.Expr:
         """As ``column``, with an error if there is none."""
-        cells = self.column(*names)
-        if cells is None:
-            raise KcgraphError(
-                f"{self.name} has no column {names[0]!r}. Its columns are {listed(self.header)}."
-            )
-        return cells
+        return self.text(self.position(*names))
 
     @property
     def headerless(self) -> bool:
@@ -156,12 +163,12 @@ def read_columns(source: TableSource, required: Sequence[str], optional: Sequenc
     return frame if table.path is None else frame.with_columns(unescaped(pl.col(pl.String)))
 
 
-def read_table(source: TableSource, known: Collection[str] = ()) -> Table:
+def read_table(source: TableSource, known: Collection[str] = (), encoding: str | None = None) -> Table:
     """The table in a file or data frame. ``known`` column names help to find its sheet and header."""
-    return read_tables(source, known)[0]
+    return read_tables(source, known, encoding)[0]
 
 
-def read_tables(source: TableSource, known: Collection[str] = ()) -> list[Table]:
+def read_tables(source: TableSource, known: Collection[str] = (), encoding: str | None = None) -> list[Table]:
     """As ``read_table``, followed by any other sheets of a workbook that have the same header."""
     if not isinstance(source, str | os.PathLike):
         return [_from_frame(_as_polars(source), "The data frame")]
@@ -172,7 +179,7 @@ def read_tables(source: TableSource, known: Collection[str] = ()) -> list[Table]
         return _from_workbook(path, keys)
     if path.suffix.lower() in (".parquet", ".pq"):
         return [replace(_from_frame(pl.scan_parquet(path.resolve(), glob=False), str(path)), path=path)]
-    return [_from_text(path, keys)]
+    return [_from_text(path, keys, encoding)]
 
 
 def _as_polars(frame: Any) -> pl.LazyFrame:
@@ -205,8 +212,8 @@ def _from_frame(frame: pl.LazyFrame, name: str) -> Table:
     return Table(name, _as_header(header), _by_position(frame))
 
 
-def _from_text(path: Path, known: set[str]) -> Table:
-    text, encoding = read_text(path)
+def _from_text(path: Path, known: set[str], encoding: str | None) -> Table:
+    text, is_unicode = read_text(path, encoding)
     separator = separator_of(text)
     if separator == " " or f'{separator} "'.encode() in text[:10_000]:
         text = requoted(text, separator, str(path))
@@ -218,8 +225,8 @@ def _from_text(path: Path, known: set[str]) -> Table:
     # R's write.table leaves the row names out of the header.
     if below and all(len(row) == len(header) + 1 and row[-1] for row in below):
         header = ["", *header] if len({row[0] for row in below}) == len(below) > 1 else header
-    note = f"{path.name} is not UTF-8, and was read as {encoding}. If names look wrong, save it as UTF-8."
-    notes = () if encoding.startswith("utf") else (note,)
+    note = "A file is not UTF-8, and was read as Windows-1252. If names look wrong, give --encoding."
+    notes = () if is_unicode or encoding else (note,)
     return Table(str(path), _as_header(header), text, at + 1, separator, path, notes)
 
 

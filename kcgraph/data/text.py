@@ -16,11 +16,16 @@ from kcgraph.errors import KcgraphError
 SEPARATORS = "\t;,|"
 HEAD_BYTES = 1 << 20
 HEAD_ROWS = 60
+# The few accented letters of a log cannot tell one legacy encoding from another, so only one is guessed.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _GZIP = b"\x1f\x8b"
 
 
-def read_text(path: Path) -> tuple[bytes, str]:
-    """A plain or gzipped file as UTF-8 with no byte-order mark, and the encoding that it was saved in."""
+def read_text(path: Path, encoding: str | None = None) -> tuple[bytes, bool]:
+    """A plain or gzipped file as UTF-8 with no byte-order mark, and whether it was saved as Unicode.
+
+    If it was not, it is read in ``encoding``, by default Windows-1252.
+    """
     with path.open("rb") as file:
         head = file.read(HEAD_BYTES)
     if head.startswith(_GZIP):
@@ -32,25 +37,30 @@ def read_text(path: Path) -> tuple[bytes, str]:
         # Later rows are often longer than the first, so only a file far past the limit is refused unread.
         refuse_too_many_answers(path.stat().st_size * head.count(b"\n") // (2 * HEAD_BYTES), str(path))
         data = path.read_bytes()
-    encoding = _encoding_of(data)
-    if encoding is None:
+    is_unicode = True
+    if not data.isascii() or b"\0" in data[:HEAD_BYTES]:
+        data, is_unicode = _as_utf8(data, path, encoding)
+    return data if b"\n" in data[:HEAD_BYTES] else data.replace(b"\r", b"\n"), is_unicode
+
+
+def _as_utf8(data: bytes, path: Path, encoding: str | None) -> tuple[bytes, bool]:
+    import chardet
+
+    found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data))["encoding"]
+    if found is None:
+        raise KcgraphError(f"{path} is not a table. Give a CSV, TSV, xlsx or parquet file, not an archive.")
+    is_unicode = found.lower().startswith("utf")
+    try:
+        return data.decode(found if is_unicode else encoding or found).encode().removeprefix(
+            BOM_UTF8
+        ), is_unicode
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
         raise KcgraphError(
-            f"{path} is not a table. Give a CSV, TSV, xlsx or parquet file; unpack an archive."
-        )
-    if encoding != "utf-8":
-        data = data.decode(encoding, errors="replace").encode()
-    if b"\n" not in head:
-        data = data.replace(b"\r", b"\n")
-    return data.removeprefix(BOM_UTF8), encoding
-
-
-def _encoding_of(data: bytes) -> str | None:
-    if b"\0" not in data[:HEAD_BYTES] and (data.isascii() or data.decode(errors="ignore").encode() == data):
-        return "utf-8"
-    from charset_normalizer import from_bytes
-
-    best = from_bytes(data).best()
-    return best and best.encoding
+            f"{path}, line {line}: the text is in an unknown encoding. Save it as UTF-8, or give --encoding."
+        ) from None
+    except LookupError:
+        raise KcgraphError(f"{encoding!r} is not an encoding. Give a name such as cp1251 or gbk.") from None
 
 
 def records(text: bytes, separator: str, *, strict: bool = False, quoted: bool = True) -> Iterator[list[str]]:

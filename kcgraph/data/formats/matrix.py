@@ -6,11 +6,12 @@ from collections import Counter
 import polars as pl
 
 from kcgraph.data import names
-from kcgraph.data.answers import Answers, ItemColumn, wide_answers, without
+from kcgraph.data.answers import Answers, without
 from kcgraph.data.options import Settings
 from kcgraph.data.qmatrix import matching_names
 from kcgraph.data.results import number, result
 from kcgraph.data.table import Table, key_of, listed
+from kcgraph.data.wide import ItemColumn, wide_answers
 
 NAME = "matrix"
 COLUMNS = ()
@@ -70,8 +71,7 @@ def _numbered(table: Table, settings: Settings) -> pl.Expr:
 
 def _student_position(table: Table, rows: pl.DataFrame, settings: Settings) -> int | None:
     if name := settings.columns.get("student"):
-        table.required(name)
-        return table.find(name)
+        return table.position(name)
     if (position := table.find(*_STUDENT)) is not None:
         return position
     first = next(at for at in range(len(table.header)) if table.header[at] or rows[f"c{at}"].count())

@@ -4,7 +4,18 @@ from typing import Protocol
 
 from kcgraph.data import names
 from kcgraph.data.answers import Answers
-from kcgraph.data.formats import matrix, plain
+from kcgraph.data.formats import (
+    assistments,
+    canvas_gradebook,
+    canvas_quiz,
+    datashop,
+    eedi,
+    matrix,
+    moodle,
+    plain,
+    progsnap2,
+    sequences,
+)
 from kcgraph.data.options import Settings
 from kcgraph.data.table import Table
 
@@ -23,7 +34,18 @@ class Format(Protocol):
         """Its answers."""
 
 
-FORMATS: tuple[Format, ...] = (matrix, plain)
+FORMATS: tuple[Format, ...] = (
+    sequences,
+    datashop,
+    progsnap2,
+    eedi,
+    assistments,
+    moodle,
+    canvas_quiz,
+    canvas_gradebook,
+    matrix,
+    plain,
+)
 """The most particular first. The last takes any table, and says which columns it lacks."""
 
 KNOWN_COLUMNS = (*names.STUDENT, *(name for kind in FORMATS for name in kind.COLUMNS))
