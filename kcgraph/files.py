@@ -29,9 +29,14 @@ def replacing(path: PathLike) -> Iterator[Path]:
 def write_csv(frame: pl.DataFrame, path: PathLike) -> None:
     """Write a table, with an apostrophe before any text that a spreadsheet would take for a formula."""
     with replacing(path) as scratch:
-        frame.with_columns(pl.col(pl.String).str.replace(f"^{_FORMULA}", "'${1}")).write_csv(scratch)
+        frame.with_columns(guarded(pl.col(pl.String))).write_csv(scratch)
+
+
+def guarded(cells: pl.Expr) -> pl.Expr:
+    """Text that a spreadsheet will not take for a formula."""
+    return cells.str.replace(f"^{_FORMULA}", "'${1}")
 
 
 def unescaped(cells: pl.Expr) -> pl.Expr:
-    """Text as it was before ``write_csv`` guarded it."""
+    """Text as it was before it was ``guarded``."""
     return cells.str.replace(f"^'{_FORMULA}", "${1}")
