@@ -51,7 +51,7 @@ class Server:
             problem = "refused the key in" if self.key else "needs a key in"
             return Reply(failure=f"{self.address} {problem} {self.key_variable}", fatal=True)
         if status == 404:
-            return Reply(failure=f"{self.address} does not serve a model named {self.model}", fatal=True)
+            return Reply(failure=f"{self.address} does not serve {self.model} (HTTP 404)", fatal=True)
         busy = status in (408, 409, 429) or status >= 500
         wait = response.headers.get("retry-after", "")
         return Reply(
