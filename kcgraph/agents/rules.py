@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from kcgraph.optimizer.controls import Controls
 from kcgraph.optimizer.summary import Stake, Summary
 
-STEP = 0.1
-LOWEST, HIGHEST = 0.1, 0.9
-EDGES_NAMED = 3
+LOWEST_AP, HIGHEST_AP = 0.1, 0.8
+LOWEST_FACTOR = 0.2
+STUCK = 2
+"""Generations without a better graph before the agents change course. One alone is often chance."""
 
 
 @dataclass(frozen=True)
@@ -22,38 +23,45 @@ class Ruling:
 
 
 def game(summary: Summary, controls: Controls) -> Ruling:
-    """Give more of the population to refining while the loss falls, and to exploring when it stalls."""
+    """Give more of the population to the side whose offspring do better, and to refining when stuck."""
+
+    def moved(step: float) -> float:
+        return _within(controls.ap + step, LOWEST_AP, HIGHEST_AP)
+
     if summary.generation == 0:
-        return Ruling(controls.ap, "The population is still random, so the balance stays as it is.")
-    if summary.stalled:
-        return Ruling(_moved(controls.ap, -STEP), "The best loss did not fall, so more graphs will explore.")
-    return Ruling(
-        _moved(controls.ap, STEP),
-        f"The best loss fell by {summary.improvement:.3g}, so more graphs will refine the best ones.",
-    )
+        return Ruling(moved(-0.2), "The graphs are still random, so there is little to refine: most explore.")
+    if summary.stalled >= STUCK:
+        reason = f"No better graph for {summary.stalled} generations, so more effort goes into refining."
+        return Ruling(moved(0.2), reason)
+    refining, exploring = summary.superior_success, (summary.positive_success + summary.negative_success) / 2
+    rates = f"{exploring:.0%} of the exploring graphs improved, and {refining:.0%} of those being refined"
+    if exploring >= refining:
+        return Ruling(moved(-0.1), f"{rates}, so exploring is favoured.")
+    return Ruling(moved(0.1), f"{rates}, so refining is favoured.")
 
 
 def positive(summary: Summary, controls: Controls) -> Ruling:
-    """Spread helpful edges for as long as some graphs lack them."""
+    """Spread helpful edges for as long as that leads to better graphs."""
     if not summary.helpful:
-        return Ruling(_moved(controls.pf, -STEP), "Every graph already has the edges that are known to help.")
-    return Ruling(
-        _moved(controls.pf, STEP),
-        "Some graphs lack edges that lower the loss, so those will spread faster.",
-        summary.helpful[:EDGES_NAMED],
-    )
+        return Ruling(controls.pf, "Every graph already has the edges that are known to help.")
+    return _press(summary, controls.pf, summary.helpful, "Adding edges that lower the loss")
 
 
 def negative(summary: Summary, controls: Controls) -> Ruling:
-    """Weed out harmful edges for as long as some graphs have them."""
+    """Weed out harmful edges for as long as that leads to better graphs."""
     if not summary.harmful:
-        return Ruling(_moved(controls.nf, -STEP), "No graph has an edge that is known to raise the loss.")
-    return Ruling(
-        _moved(controls.nf, STEP),
-        "Some graphs have edges that raise the loss, so those will be dropped sooner.",
-        summary.harmful[:EDGES_NAMED],
-    )
+        return Ruling(controls.nf, "No graph has an edge that is known to raise the loss.")
+    return _press(summary, controls.nf, summary.harmful, "Dropping edges that raise the loss")
 
 
-def _moved(value: float, step: float) -> float:
-    return round(min(max(value + step, LOWEST), HIGHEST), 2)
+def _press(summary: Summary, factor: float, stakes: tuple[Stake, ...], action: str) -> Ruling:
+    """When the search is stuck, the same edges come up again and again, and crowd out other trials."""
+    if summary.stalled >= STUCK:
+        reason = f"{action} has stopped giving better graphs, so other changes get a turn."
+        return Ruling(_within(factor - 0.2, LOWEST_FACTOR, 1), reason)
+    reason = f"{action} can still improve some graphs, so it is done more often."
+    return Ruling(_within(factor + 0.3, LOWEST_FACTOR, 1), reason, stakes)
+
+
+def _within(value: float, low: float, high: float) -> float:
+    return round(float(min(max(value, low), high)), 2)

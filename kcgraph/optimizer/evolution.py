@@ -87,7 +87,7 @@ class Evolution:
         return feedback.with_arcs(self.space, present, flipped & ~present) & ~(flipped & present)
 
     def _feed_back(self, present: Bools, state: State, controls: Controls, rng: np.random.Generator) -> Bools:
-        """The better half of the explorers add edges that did well; the worse half drop those that did not."""
+        """The better half of the explorers add edges that helped; the worse half drop edges that hurt."""
         worth = feedback.worth(self.space, state.credit) if self.options.additions.credit else state.credit
         chance = rng.random(present.shape, dtype=np.float32)
         added, dropped = chance < controls.pf * worth, chance < -controls.nf * worth

@@ -5,6 +5,11 @@ import numpy as np
 from kcgraph.arrays import Bools, Floats, Ints
 from kcgraph.optimizer.space import EdgeSpace
 
+UNEXPLAINED = 0.05
+"""The variance of a gain that is not a sum over arcs, relative to the part that is."""
+LEAST_DOUBT = 1e-6
+"""Of a first doubt of 1. An arc's credit drifts as the graph around it changes, so it is never certain."""
+
 
 def count_new_edges(changes: Ints, gains: Floats) -> Floats:
     """The paper's credit: how often an arc was new in a better offspring, less in a worse one, in -1..1.
@@ -24,9 +29,9 @@ def share_gains(credit: Floats, doubt: Floats, changes: Ints, gains: Floats) -> 
     credit, doubt = credit.copy(), doubt.copy()
     for change, gain in zip(changes, gains, strict=True):
         arcs = np.flatnonzero(change)
-        share = doubt[arcs] / (1.05 * doubt[arcs].sum())
+        share = doubt[arcs] / (doubt[arcs].sum() * (1 + UNEXPLAINED))
         credit[arcs] += share * change[arcs] * (gain - change[arcs] @ credit[arcs])
-        doubt[arcs] *= 1 - share
+        doubt[arcs] = np.maximum(doubt[arcs] * (1 - share), LEAST_DOUBT)
     return credit, doubt
 
 

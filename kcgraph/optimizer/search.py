@@ -86,6 +86,7 @@ class TableSearch(Search):
         after = self.evolution.tell(state, offspring, graphs.totals)
         if after.stop and additions.greedy_floor:
             after = self._with_greedy_floor(after)
+        # The table gives exactly the credit that ``tell`` can only estimate.
         credit = scorer.credit(space.present(after.edges[0])) if additions.credit else after.credit
         return replace(after, credit=credit, evaluations=state.evaluations + scorer.lookups / space.nodes)
 
@@ -136,6 +137,8 @@ class TableSearch(Search):
 
     def _with_greedy_floor(self, state: State) -> State:
         best = self._merge(self._scorer.score(self._space.present(state.edges[:1])), self._climb([]))
+        if self._additions.polishing:
+            best = self._climb(self._space.listed(best.present[0]))
         return replace(
             state,
             edges=np.concatenate([self._space.vectors(best.present), state.edges[1:]]),
