@@ -1,0 +1,121 @@
+"""Discovered KCs against the hidden tags: ``python -m benchmarks.discovery --data FOLDER [--scale]``."""
+
+import argparse
+import time
+import tracemalloc
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+import kcgraph
+from benchmarks.common import markdown_table
+from kcgraph.data.frame import log_frame
+from kcgraph.data.read import read_log
+
+SEEDS = (101, 102, 103)
+COURSES: dict[str, dict[str, Any]] = {
+    "gated, random order": {},
+    "gated, curriculum": {"order": "curriculum"},
+    "weakest, gradual, random order": {"mechanism": "weakest", "growth": "gradual"},
+    "weakest, gradual, adaptive": {"mechanism": "weakest", "growth": "gradual", "order": "adaptive"},
+    "additive, forgetting, partial credit": {
+        "mechanism": "additive",
+        "forgetting": 0.05,
+        "partial_credit": True,
+    },
+    "gated, gradual, random order": {"growth": "gradual"},
+    "gated, one sitting": {"order": "sitting"},
+    "weakest, gradual, one sitting": {"order": "sitting", "mechanism": "weakest", "growth": "gradual"},
+    "20 items a KC, random order": {"items_per_kc": 20},
+    "60 students, 12 KCs, random order": {"students": 60, "kcs": 12, "answers": 120},
+    "60 students, 12 KCs, curriculum": {"students": 60, "kcs": 12, "answers": 120, "order": "curriculum"},
+}
+
+
+def adjusted_rand(first: pl.Series, second: pl.Series) -> float:
+    """Agreement of two groupings on which pairs go together: 1 if they are the same, about 0 by chance."""
+    groups = pl.DataFrame({"first": first, "second": second})
+
+    def pairs(*columns: str) -> float:
+        sizes = groups.group_by(columns).len()["len"].to_numpy().astype(float)
+        return float(np.sum(sizes * (sizes - 1)) / 2)
+
+    by_chance = pairs("first") * pairs("second") / (len(groups) * (len(groups) - 1) / 2)
+    return (pairs("first", "second") - by_chance) / ((pairs("first") + pairs("second")) / 2 - by_chance)
+
+
+def scores(log: pl.DataFrame, text: pl.DataFrame | None = None) -> list[float]:
+    """True KCs, KCs found, the adjusted Rand index, and the share of items that the answers placed."""
+    found = kcgraph.discover(log.drop("kc"), items=text).qmatrix
+    both = found.join(log.select("item", true="kc").unique("item", keep="first"), "item")
+    by_answers = (both["basis"] == "answers").to_numpy().mean()
+    return [
+        both["true"].n_unique(),
+        both["kc"].n_unique(),
+        adjusted_rand(both["kc"], both["true"]),
+        by_answers,
+    ]
+
+
+def text_only(path: Path) -> list[float]:
+    """Real item text, with results that are coin flips."""
+    text = (
+        pl.read_csv(path, infer_schema=False)
+        .drop_nulls("kc")
+        .unique("item", keep="first", maintain_order=True)
+    )
+    log = text.select("item", "kc").join(pl.DataFrame({"student": range(20)}), how="cross")
+    log = log.sort("student", "item").with_columns(
+        correct=np.random.default_rng(0).integers(2, size=len(log))
+    )
+    return scores(log, text.drop("kc"))
+
+
+def accuracy(data: Path) -> Iterator[list[object]]:
+    for path in [*sorted(data.glob("simulated/*/log.csv.gz")), data / "assist09/train.csv.gz"]:
+        yield [path.parent.name, *scores(log_frame(read_log(path)))]
+    for path in sorted(data.glob("naming/*/items.csv*")):
+        yield [f"{path.parent.name}, text alone", *text_only(path)]
+    for name, settings in COURSES.items():
+        true, found, *rest = np.mean(
+            [scores(kcgraph.simulate(seed=seed, **settings).log) for seed in SEEDS], axis=0
+        )
+        yield [f"fresh: {name}", round(true), round(found), *rest]
+
+
+def scaling(data: Path) -> Iterator[list[object]]:
+    text = pl.read_csv(data / "naming/scienceqa/items.csv.gz", infer_schema=False)
+    work: dict[str, Any] = {}
+    for times in (1, 10):
+        copies = pl.concat(text.with_columns(pl.col("item", "kc") + f"-{copy}") for copy in range(times))
+        work[f"name, {len(copies):,} items"] = partial(kcgraph.name, copies)
+    for students, kcs, each in ((1000, 30, 4), (10_000, 30, 4), (1000, 116, 15), (10_000, 116, 150)):
+        log = kcgraph.simulate(students=students, kcs=kcs, items_per_kc=each, order="curriculum").log.drop(
+            "kc"
+        )
+        work[f"discover, {len(log):,} answers, {kcs * each:,} items"] = partial(kcgraph.discover, log)
+    for name, run in work.items():
+        tracemalloc.start()
+        start = time.perf_counter()
+        run()
+        yield [name, f"{time.perf_counter() - start:.1f}", tracemalloc.get_traced_memory()[1] // 2**20]
+        tracemalloc.stop()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True, metavar="FOLDER")
+    parser.add_argument("--scale", action="store_true", help="time name and discover at two sizes instead")
+    args = parser.parse_args()
+    if args.scale:
+        print(markdown_table(["Work", "Seconds", "Peak MB of NumPy and Python"], scaling(args.data)))
+    else:
+        print(markdown_table(["Log", "KCs", "Found", "ARI", "Placed by answers"], accuracy(args.data)))
+
+
+if __name__ == "__main__":
+    main()

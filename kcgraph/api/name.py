@@ -1,0 +1,93 @@
+"""Name KCs from the text of their items."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from kcgraph.agents.settings import DEFAULT_MAX_CALLS
+from kcgraph.api.guards import check_output_file
+from kcgraph.data.limits import refuse_too_many_kcs
+from kcgraph.data.log import KC_SEPARATOR
+from kcgraph.data.table import TableSource, listed
+from kcgraph.errors import KcgraphError
+from kcgraph.files import PathLike, write_csv
+from kcgraph.naming.corpus import Corpus
+from kcgraph.naming.describe import NamedKC, describe_kcs, overview
+from kcgraph.naming.items import open_items, read_item_text
+from kcgraph.naming.namer import Namer
+from kcgraph.progress import Progress, silent
+
+if TYPE_CHECKING:
+    from kcgraph.agents.backends.backend import Backend
+
+
+@dataclass(frozen=True, eq=False)
+class Naming:
+    """A name, keywords and typical items for each KC."""
+
+    kcs: tuple[NamedKC, ...]
+    """In order of id."""
+    notes: tuple[str, ...]
+
+    @property
+    def table(self) -> pl.DataFrame:
+        """``kc, name, keywords, items, typical_items, example``, as in the file."""
+        rows = [
+            (
+                kc.kc,
+                kc.name,
+                " ".join(kc.keywords),
+                kc.items,
+                KC_SEPARATOR.join(kc.typical_items),
+                "".join(kc.examples[:1]),
+            )
+            for kc in self.kcs
+        ]
+        return pl.DataFrame(
+            rows, ["kc", "name", "keywords", "items", "typical_items", "example"], orient="row"
+        )
+
+    def summary(self) -> str:
+        """The largest KCs with their names, and what could not be named."""
+        named = sum(bool(kc.keywords) for kc in self.kcs)
+        return "\n".join([f"Named {named:,} of {len(self.kcs):,} KCs.", *overview(self.kcs), *self.notes])
+
+
+def name(
+    items: TableSource,
+    out: PathLike | None = None,
+    *,
+    llm: str | Backend = "mock",
+    base_url: str | None = None,
+    max_calls: int = DEFAULT_MAX_CALLS,
+    progress: Progress = silent,
+) -> Naming:
+    """Name the KCs of an ``item, kc, text`` table, and write the result to ``out`` if it is given.
+
+    Columns of hints and feedback count as text too. With ``llm``, that model writes the names.
+    """
+    check_output_file(out, [items])
+    namer = Namer(llm, base_url, max_calls, progress)
+    text = read_item_text(open_items(items))
+    if text.tags.is_empty():
+        raise KcgraphError(
+            f"{text.name} gives no item a KC. Fill in a column 'kc', or let "
+            "`kcgraph discover LOG --items FILE` propose KCs."
+        )
+    refuse_too_many_kcs(text.tags["kc"].n_unique(), text.tags["kc"][0])
+    progress(f"Counting the words of {len(text.items):,} items")
+    kcs = namer.rename(describe_kcs(Corpus.of(text.items, text.passages), text.tags))
+    notes = []
+    if untagged := sorted(set(text.items) - set(text.tags["item"])):
+        notes.append(f"These items have no KC, and were left out: {listed(untagged, 5)}.")
+    if wordless := [kc.kc for kc in kcs if not kc.keywords]:
+        notes.append(
+            f"These KCs keep their ids, as their items have no words to go by: {listed(wordless, 5)}."
+        )
+    naming = Naming(tuple(kcs), (*notes, *namer.notes))
+    if out is not None:
+        write_csv(naming.table, out)
+    return naming

@@ -1,0 +1,65 @@
+import polars as pl
+import pytest
+
+from kcgraph.naming.words import content_words, plain_text
+
+
+def plain(text):
+    return plain_text(pl.Series([text]))[0]
+
+
+def words(*texts):
+    return content_words(plain_text(pl.Series(texts)))["word"].to_list()
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (
+            '<p class="q">Find the <b>a</b>rea&nbsp;of a circle</p><p>Radius</p>',
+            "Find the area of a circle Radius",
+        ),
+        ("&lt;div style=&quot;color: red&quot;&gt;Slope&lt;/div&gt;", "Slope"),
+        ("<style>p {margin: 0}</style><script>alert(1)</script><!-- old -->Slope", "Slope"),
+        ('<img src="data:image/png;base64,AAAA"> See https://example.org/a for caf&eacute;', "See for café"),
+        ("If a<b and c>d, or x < 3 and y > 2", "If a<b and c>d, or x < 3 and y > 2"),
+        ("Make a List<String>", "Make a List<String>"),
+        (r"$\frac{3}{4} \cdot \text{speed}$ and \(\sin\theta\)", "3 4 speed and sin"),
+        (r"\begin{align} \color{red}{mass} \\ volume \end{align}", "mass volume"),
+        ("Apples cost $3 and pears $4", "Apples cost $3 and pears $4"),
+    ],
+)
+def test_markup_goes_and_content_stays(text, expected):
+    assert plain(text) == expected
+
+
+def test_function_words_go_only_in_their_own_language():
+    assert words("Wie groß ist die Fläche?") == ["groß", "fläche"]
+    assert words("The son rolls a die with his friend") == ["son", "rolls", "die", "friend"]
+
+
+def test_letters_keep_their_marks():
+    assert words("त्रिभुज क्षेत्रफल", "Площадь круга", "fraccio\u0301n") == [
+        "त्रिभुज",
+        "क्षेत्रफल",
+        "площадь",
+        "круга",
+        "fracción",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("texts", "word"),
+    [
+        (["求三角形的面积", "这个三角形有几条边", "已知三角形周长"], "三角形"),
+        (["グラフの傾きを求めなさい", "直線のグラフをかきなさい"], "グラフ"),
+        (["หาพื้นที่ของวงกลม", "คำนวณพื้นที่สามเหลี่ยม", "วัดพื้นที่ห้อง"], "พื้นที่"),
+    ],
+)
+def test_words_are_found_in_scripts_without_spaces(texts, word):
+    assert words(*texts).count(word) == len(texts)
+
+
+def test_forms_of_a_word_share_a_stem():
+    stems = content_words(pl.Series(["angle angles property properties speed news"]))["stem"]
+    assert stems.to_list() == ["angle", "angle", "property", "property", "speed", "news"]
