@@ -2,12 +2,11 @@
 
 from collections import Counter
 from collections.abc import Collection
-from typing import get_args
 
 from kcgraph.errors import KcgraphError
 from kcgraph.graphs.comparison import Comparison, Pair, compare_edges
 from kcgraph.graphs.edge_list import EdgeList, EdgeSource, read_edges
-from kcgraph.graphs.graph import Status
+from kcgraph.graphs.graph import chosen_statuses
 
 
 def compare(found: EdgeSource, reference: EdgeSource, *, status: str | Collection[str] = ()) -> Comparison:
@@ -17,9 +16,7 @@ def compare(found: EdgeSource, reference: EdgeSource, *, status: str | Collectio
     networkx graph, or a list of pairs. With ``status``, only edges of these statuses are scored: in
     ``found``, and in ``reference`` too if it has statuses.
     """
-    statuses = {status} if isinstance(status, str) else set(status)
-    if unknown := sorted(statuses - {*get_args(Status)}):
-        raise KcgraphError(f"There is no status {unknown[0]!r}. Choose from {', '.join(get_args(Status))}.")
+    statuses = chosen_statuses(status)
     ours, theirs = read_edges(found), read_edges(reference)
     if statuses and (bare := [edge for edge in ours.edges if edge.status is None]):
         raise KcgraphError(f"{bare[0].where}: the edge has no status, so edges cannot be chosen by status.")

@@ -2,22 +2,15 @@
 
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
-from typing import get_args
 
 from kcgraph.cli.output import show_json
-from kcgraph.graphs.graph import Status
+from kcgraph.cli.status_option import add_status_option
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("found", help="a run folder, or a file with the columns prerequisite and dependent")
     parser.add_argument("reference", help="the graph to score it against, in either form")
-    parser.add_argument(
-        "--status",
-        action="append",
-        choices=get_args(Status),
-        default=[],
-        help="score only edges of this status; may be repeated (default: all edges)",
-    )
+    add_status_option(parser)
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import polars as pl
 
 from kcgraph.data.table import read_columns
 from kcgraph.errors import KcgraphError
 from kcgraph.graphs.dag import find_cycle
-from kcgraph.graphs.graph import KC, Edge, KCGraph, Status
+from kcgraph.graphs.graph import KC, STATUSES, Edge, KCGraph, Status
 from kcgraph.graphs.lookup import KCLookup
 
 EDGES_FILE = "edges.csv"
@@ -52,13 +53,13 @@ class EdgeList:
 
     def indexed(self, lookup: KCLookup) -> list[tuple[int, int]]:
         """The distinct pairs, as positions among known KCs. An unknown KC or a self-edge is refused."""
-        pairs = {}
+        pairs = []
         for edge in self.edges:
             pair = lookup.find(edge.prerequisite, edge.where), lookup.find(edge.dependent, edge.where)
             if pair[0] == pair[1]:
                 raise KcgraphError(f"{edge.where}: {edge.dependent!r} cannot be its own prerequisite.")
-            pairs[pair] = None
-        return list(pairs)
+            pairs.append(pair)
+        return list(dict.fromkeys(pairs))
 
     def as_graph(self) -> KCGraph:
         """A graph of the KCs that the list mentions. An edge with no status stands on the user's word."""
@@ -97,7 +98,7 @@ def read_edges(source: EdgeSource) -> EdgeList:
             if name := row.get(f"{end}_name"):
                 names[row[end]] = name
         written = (row.get("status") or "").lower()
-        status = next((status for status in get_args(Status) if status == written), None)
+        status = next((status for status in STATUSES if status == written), None)
         pair = row["prerequisite"], row["dependent"]
         edges.setdefault(pair, ListedEdge(*pair, status, row.get("confidence"), where))
     return EdgeList(tuple(edges.values()), names)
@@ -121,8 +122,12 @@ def _as_frame(source: Any) -> Any:
         if not source.is_directed():
             raise KcgraphError("The graph is undirected. Give a DiGraph, from prerequisite to dependent.")
         rows = list(source.edges(data="status"))
-    else:
+    elif isinstance(source, Iterable):
         rows = [(*_checked_pair(pair), None) for pair in source]
+    else:
+        raise KcgraphError(
+            f"Expected a file, frame, run, graph or list of edges, not {type(source).__name__}."
+        )
     texts = [[None if cell is None else str(cell) for cell in row] for row in rows]
     return pl.DataFrame(texts, dict.fromkeys((*_ENDS, "status"), pl.String), orient="row")
 

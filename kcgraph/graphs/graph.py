@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, get_args
 
+from kcgraph.errors import KcgraphError
 from kcgraph.graphs.dag import Dag
 
 if TYPE_CHECKING:
@@ -13,6 +15,15 @@ if TYPE_CHECKING:
 
 Status = Literal["supported", "suggested", "required"]
 Basis = Literal["answers", "pathways", "model", "user"]
+STATUSES: tuple[Status, ...] = get_args(Status)
+
+
+def chosen_statuses(status: str | Collection[str]) -> set[str]:
+    """One status or several, as a user gave them, checked."""
+    statuses = {status} if isinstance(status, str) else set(status)
+    if unknown := sorted(statuses.difference(STATUSES)):
+        raise KcgraphError(f"There is no status {unknown[0]!r}. Choose from {', '.join(STATUSES)}.")
+    return statuses
 
 
 @dataclass(frozen=True)
@@ -76,6 +87,11 @@ class KCGraph:
         pairs = ((self.index[edge.prerequisite], self.index[edge.dependent]) for edge in self.edges)
         return Dag(len(self.kcs), pairs)
 
+    @cached_property
+    def leads_to(self) -> list[int]:
+        """For each KC, the number of KCs that build on it, directly or not."""
+        return [bits.bit_count() for bits in self.dag.descendants]
+
     def name(self, kc: str) -> str:
         """What people are shown for the KC with this id."""
         return self.kcs[self.index[kc]].name
@@ -84,7 +100,7 @@ class KCGraph:
         """Positions of the KCs that have an edge: prerequisites first, then those that more KCs build on."""
         dag = self.dag
         linked = [kc for kc in range(dag.size) if dag.parents[kc] or dag.children[kc]]
-        return sorted(linked, key=lambda kc: (dag.depth[kc], -dag.descendants[kc].bit_count()))
+        return sorted(linked, key=lambda kc: (dag.depth[kc], -self.leads_to[kc]))
 
     def to_networkx(self) -> nx.DiGraph:
         """A graph on the KC ids, whose attributes are the fields of each KC and edge that have a value."""

@@ -6,12 +6,15 @@ An edge that skips layers gets a *bend* in each, which takes up a little room th
 from bisect import bisect_right, insort
 from collections.abc import Sequence
 from itertools import pairwise
+from statistics import median_low
 
 from kcgraph.graphs.dag import Dag
 
 _BEND_BREADTH = 14.0
 _BENDS_PER_NODE = 8
-_SWEEPS = 8
+_SWEEPS = 6
+_EFFORT = 800
+_LARGEST_SLIDE = 24
 
 
 class Layers:
@@ -28,10 +31,10 @@ class Layers:
             for upper, lower in pairwise(chain):
                 self._below[upper].append(lower)
                 self._above[lower].append(upper)
-        self.rows: list[list[int]] = [[] for _ in range(max(self.layer) + 1)]
-        for node in self._depth_first():
-            self.rows[self.layer[node]].append(node)
-        self._untangle()
+        # A small graph can afford several starts, and its crossings show the most.
+        starts = range(0, dag.size, max(1, dag.size * len(self.layer) // _EFFORT))
+        self.rows = min(map(self._untangled, starts))[1]
+        """The nodes and bends of each layer, in order."""
 
     def offsets(self, breadth: float) -> list[float]:
         """Each centre's place along its layer, where a node takes up ``breadth``. The first starts at 0."""
@@ -43,10 +46,23 @@ class Layers:
             for row in rows:
                 wanted = [_mean(offset, neighbours[node] or both[node] or [node]) for node in row]
                 weights = [len(both[node]) + (2 if node >= self.nodes else 0.1) for node in row]
-                for node, place in zip(row, _spread(wanted, weights, [room[n] for n in row]), strict=True):
-                    offset[node] = place
+                _spread(row, wanted, weights, room, offset)
+        self._straighten(offset, room)
         least = min(place - taken / 2 for place, taken in zip(offset, room, strict=True))
         return [place - least for place in offset]
+
+    def _straighten(self, offset: list[float], room: Sequence[float]) -> None:
+        """Pull the bends of each edge into one line, and push nodes out of its way."""
+        for _ in range(4):
+            wanted = offset[:]
+            for chain in self.chains:
+                bends = chain[1:-1]
+                middle = median_low([offset[bend] for bend in bends] or [0])
+                for bend in bends:
+                    wanted[bend] = middle
+            for row in self.rows:
+                weights = [30 if node >= self.nodes else 1 for node in row]
+                _spread(row, [wanted[node] for node in row], weights, room, offset)
 
     def _bend(self, edges: Sequence[tuple[int, int]]) -> list[list[int]]:
         """Shorter edges first. The longest of a tangled graph get no bends, so time stays linear."""
@@ -59,36 +75,38 @@ class Layers:
             self.layer += skipped
         return chains
 
-    def _depth_first(self) -> list[int]:
-        """A first order that draws any tree without crossings."""
-        seen: dict[int, None] = {}
-        stack = [0]
-        while stack:
-            if (node := stack.pop()) not in seen:
-                seen[node] = None
-                stack += self._above[node] + self._below[node]
-        return list(seen)
-
-    def _untangle(self) -> None:
-        """Sort each layer by where its neighbours are, down and up in turn, and keep the best order seen."""
+    def _untangled(self, first: int) -> tuple[int, list[list[int]]]:
+        """Few crossings and their order: each layer is sorted by its neighbours, down and up in turn."""
+        rows = self._depth_first(first)
         rank = [0.0] * len(self.layer)
-        for row in self.rows:
+        for row in rows:
             _rank(row, rank)
-        fewest, best = self._crossings(rank), [row[:] for row in self.rows]
+        best = self._crossings(rows, rank), [row[:] for row in rows]
         for sweep in range(_SWEEPS):
-            if not fewest:
+            if not best[0]:
                 break
-            rows, neighbours = (self.rows[::-1], self._below) if sweep % 2 else (self.rows, self._above)
-            for row in rows:
+            sweeping, neighbours = (rows[::-1], self._below) if sweep % 2 else (rows, self._above)
+            for row in sweeping:
                 row.sort(key={node: _mean(rank, neighbours[node] or [node]) for node in row}.__getitem__)
                 _rank(row, rank)
-            if (crossings := self._crossings(rank)) < fewest:
-                fewest, best = crossings, [row[:] for row in self.rows]
-        self.rows = best
+            if (crossings := self._crossings(rows, rank)) < best[0]:
+                best = crossings, [row[:] for row in rows]
+        return best
 
-    def _crossings(self, rank: Sequence[float]) -> int:
+    def _depth_first(self, first: int) -> list[list[int]]:
+        """A first order, which keeps branches together."""
+        rows: list[list[int]] = [[] for _ in range(max(self.layer) + 1)]
+        seen, stack = set(), [first]
+        while stack:
+            if (node := stack.pop()) not in seen:
+                seen.add(node)
+                rows[self.layer[node]].append(node)
+                stack += self._above[node] + self._below[node]
+        return rows
+
+    def _crossings(self, rows: list[list[int]], rank: Sequence[float]) -> int:
         total = 0
-        for row in self.rows:
+        for row in rows:
             ends: list[float] = []
             for node in row:
                 for end in sorted(rank[lower] for lower in self._below[node]):
@@ -98,15 +116,28 @@ class Layers:
 
 
 def _tight_layers(dag: Dag) -> list[int]:
-    """Each node's depth, moved toward its children where that makes its edges shorter in all."""
+    """Each node's depth, and then small groups of nodes slid down or up to make the edges shorter in all."""
     layer = dag.depth[:]
-    for node in reversed(dag.order):
-        if dag.children[node] and len(dag.children[node]) >= len(dag.parents[node]):
-            layer[node] = min(layer[child] for child in dag.children[node]) - 1
-    for node in dag.order:
-        if len(dag.parents[node]) > len(dag.children[node]):
-            layer[node] = max(layer[parent] for parent in dag.parents[node]) + 1
-    return layer
+    for _ in range(2):
+        for node in reversed(dag.order):
+            _slide(node, layer, dag.children, dag.parents, 1)
+        for node in dag.order:
+            _slide(node, layer, dag.parents, dag.children, -1)
+    rank = {used: place for place, used in enumerate(sorted(set(layer)))}
+    return [rank[used] for used in layer]
+
+
+def _slide(node: int, layer: list[int], ahead: list[list[int]], behind: list[list[int]], step: int) -> None:
+    """Move a node, and all that it would push, unless that stretches more edges than it shortens."""
+    group = [node]
+    for member in group:
+        group += [n for n in ahead[member] if layer[n] == layer[member] + step and n not in group]
+        if len(group) > _LARGEST_SLIDE:
+            return
+    slack = [abs(layer[n] - layer[member]) - 1 for member in group for n in ahead[member] if n not in group]
+    if slack and len(slack) >= sum(n not in group for member in group for n in behind[member]):
+        for member in group:
+            layer[member] += step * min(slack)
 
 
 def _mean(values: Sequence[float], nodes: Sequence[int]) -> float:
@@ -118,13 +149,19 @@ def _rank(row: Sequence[int], rank: list[float]) -> None:
         rank[node] = (place + 0.5) / len(row)
 
 
-def _spread(wanted: Sequence[float], weights: Sequence[float], room: Sequence[float]) -> list[float]:
-    """The places nearest to those wanted that keep their order and their room: pool adjacent violators."""
+def _spread(
+    row: Sequence[int],
+    wanted: Sequence[float],
+    weights: Sequence[float],
+    room: Sequence[float],
+    offset: list[float],
+) -> None:
+    """Set a row's offsets nearest to those wanted, keeping its order and room: pool adjacent violators."""
     packed, used = [], 0.0
     pools: list[tuple[float, float, int]] = []
-    for place, weight, taken in zip(wanted, weights, room, strict=True):
-        packed.append(used + taken / 2)
-        used += taken
+    for node, place, weight in zip(row, wanted, weights, strict=True):
+        packed.append(used + room[node] / 2)
+        used += room[node]
         shift, size = place - packed[-1], 1
         while pools and pools[-1][0] > shift:
             other_shift, other_weight, other_size = pools.pop()
@@ -132,4 +169,5 @@ def _spread(wanted: Sequence[float], weights: Sequence[float], room: Sequence[fl
             weight, size = weight + other_weight, size + other_size
         pools.append((shift, weight, size))
     shifts = [shift for shift, _, size in pools for _ in range(size)]
-    return [place + shift for place, shift in zip(packed, shifts, strict=True)]
+    for node, place, shift in zip(row, packed, shifts, strict=True):
+        offset[node] = place + shift

@@ -62,7 +62,8 @@ def lay_out(dag: Dag, box: Point) -> Layout:
     if unlinked:
         parts.append(_grid(unlinked, cell, int(shelf / cell[0])))
     origins = _shelve([part.size for part in parts], shelf)
-    centres, routes = {}, {}
+    centres: dict[int, Point] = {}
+    routes: dict[int, list[Point]] = {}
     for part, (left, top) in zip(parts, origins, strict=True):
         centres |= {node: (left + x, top + y) for node, (x, y) in part.centres.items()}
         routes |= {edge: [(left + x, top + y) for x, y in route] for edge, route in part.routes.items()}

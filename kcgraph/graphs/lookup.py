@@ -21,17 +21,21 @@ class KCLookup:
         """The KC with this id or name. ``where`` says, for the error message, where the user wrote it."""
         prefix = f"{where}: " if where else ""
         if text not in self._positions:
-            raise KcgraphError(f"{prefix}there is no KC {text!r}. {self._hint(text)}")
+            raise KcgraphError(
+                f"{prefix}there is no KC {text!r}. {did_you_mean(text, list(self._positions))}"
+            )
         found = self._positions[text]
         if len(found) > 1:
             ids = ", ".join(repr(self._ids[position]) for position in found)
             raise KcgraphError(f"{prefix}several KCs are named {text!r}. Use one of their ids: {ids}.")
         return found[0]
 
-    def _hint(self, text: str) -> str:
-        # Spreadsheets drop leading zeros, and people change letter case.
-        plain = {label.casefold().lstrip("0"): label for label in self._positions}
-        close = [plain[match] for match in get_close_matches(text.casefold().lstrip("0"), plain)]
-        if close:
-            return f"Did you mean {' or '.join(map(repr, close))}?"
-        return f"The KCs include {', '.join(map(repr, self._ids[:3]))}."
+
+def did_you_mean(text: str, known: Sequence[str]) -> str:
+    """A sentence that offers the closest of the known ids or, if none is close, a few of them."""
+    # Spreadsheets drop leading zeros, and people change letter case.
+    plain = {label.casefold().lstrip("0"): label for label in known}
+    close = [plain[match] for match in get_close_matches(text.casefold().lstrip("0"), plain)]
+    if close:
+        return f"Did you mean {' or '.join(map(repr, close))}?"
+    return f"There are, for example, {', '.join(map(repr, known[:3]))}."

@@ -43,5 +43,5 @@ def kc_table(graph: KCGraph, mastery: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame([vars(kc) for kc in graph.kcs]).with_columns(
         mastered_share=pl.Series(mastered_shares(graph, mastery), dtype=pl.Float64),
         depth=pl.Series(graph.dag.depth),
-        leads_to=pl.Series([bits.bit_count() for bits in graph.dag.descendants]),
+        leads_to=pl.Series(graph.leads_to),
     )

@@ -1,6 +1,7 @@
 """Sentences on a whole run, shared by the terminal's summary and the page."""
 
 from collections import Counter
+from collections.abc import Mapping
 
 from kcgraph.graphs.graph import KCGraph
 from kcgraph.graphs.words import counted
@@ -11,12 +12,17 @@ def what_was_read(record: Record) -> list[str]:
     """The size of the log, what was assumed about it, and what was left out."""
     overview = record.overview
     kind = "" if overview.format == "log" else f" (format: {overview.format})"
-    sentences = [
+    return [
         f"Read {counted(overview.answers, 'answer')} by {counted(overview.students, 'student')} "
         f"on {counted(len(record.graph.kcs), 'KC')}{kind}.",
         *overview.notes,
+        *left_out(overview.dropped),
     ]
-    return sentences + [f"Left out {counted(rows, 'row')}: {why}." for why, rows in overview.dropped.items()]
+
+
+def left_out(dropped: Mapping[str, int]) -> list[str]:
+    """A sentence for each reason that rows were dropped."""
+    return [f"Left out {counted(rows, 'row')}: {why}." for why, rows in dropped.items()]
 
 
 def what_was_found(graph: KCGraph) -> str:

@@ -21,7 +21,7 @@ _AGENTS = {
 
 def bottlenecks(graph: KCGraph, shares: Sequence[float | None]) -> Html:
     """The KCs with the most students held back, times the KCs that lie behind them."""
-    behind = [bits.bit_count() for bits in graph.dag.descendants]
+    behind = graph.leads_to
     stuck = [
         round(kc.students * (1 - share)) if share is not None else 0
         for kc, share in zip(graph.kcs, shares, strict=True)

@@ -30,7 +30,7 @@ TRANSCRIPT_FILE = "transcript.jsonl"
 REPORT_FILE = "report.html"
 MODEL_FOLDER = "model"
 
-_NAMES = (EDGES_FILE, GRAPH_FILE, MASTERY_FILE, HISTORY_FILE, TRANSCRIPT_FILE, REPORT_FILE, MODEL_FOLDER)
+RUN_FILES = (EDGES_FILE, GRAPH_FILE, MASTERY_FILE, HISTORY_FILE, TRANSCRIPT_FILE, REPORT_FILE, MODEL_FOLDER)
 _MASTERY_COLUMNS = {
     "student": pl.String,
     "kc": pl.String,
@@ -51,7 +51,7 @@ def check_out(out: PathLike) -> None:
     except OSError as error:
         raise KcgraphError(f"Cannot write the results in {folder}: {error.strerror}.") from error
     finish_swap(folder)
-    taken = [name for name in _NAMES if (folder / name).exists()]
+    taken = [name for name in RUN_FILES if (folder / name).exists()]
     if taken and not _holds_run(folder):
         raise KcgraphError(
             f"{folder} has its own {', '.join(taken)}, which the results would replace, and it is not an "
@@ -92,13 +92,16 @@ def open_record(folder: Path) -> Record:
         graph, overview = _described(json.loads(path.read_bytes()), folder)
     with _reading(folder / MASTERY_FILE) as path:
         mastery = pl.read_csv(path, schema_overrides=_MASTERY_COLUMNS, glob=False).select(*_MASTERY_COLUMNS)
+        if mastery.is_empty() or any(column.has_nulls() for column in mastery):
+            raise ValueError("cells are missing")
     with _reading(folder / HISTORY_FILE) as path:
         history = pl.read_csv(path, infer_schema_length=None, glob=False)
     with _reading(folder / TRANSCRIPT_FILE) as path:
         transcript = [json.loads(line) for line in path.read_bytes().splitlines()]
-    return Record(
-        graph, overview, mastery.with_columns(unescaped(pl.col("student", "kc"))), history, transcript
-    )
+    mastery = mastery.with_columns(unescaped(pl.col("student", "kc")))
+    if not mastery["student"].is_sorted():  # Someone sorted the file by another column.
+        mastery = mastery.sort("student", "kc")
+    return Record(graph, overview, mastery, history, transcript)
 
 
 def _described(description: dict[str, Any], folder: Path) -> tuple[KCGraph, Overview]:

@@ -1,10 +1,18 @@
 """Records made by hand, so that tests of the outputs do not depend on what ``learn`` finds."""
 
+from functools import cache
+
+import numpy as np
 import polars as pl
 
+from kcgraph.data.course_spec import CourseSpec
+from kcgraph.data.simulate import simulate_course
 from kcgraph.evidence.evidence import HeldOut
 from kcgraph.graphs.graph import KC, Edge, KCGraph
+from kcgraph.kt.bkt import BKT
+from kcgraph.kt.tracer import FitOptions
 from kcgraph.runs.record import Overview, Record
+from kcgraph.runs.run import Run
 
 HOSTILE = [
     "</script><script>window.hacked=1</script>",
@@ -15,6 +23,12 @@ HOSTILE = [
     "$x {y}",
     "分数 é",
 ]
+
+
+def random_dag(size, density, seed):
+    rng = np.random.default_rng(seed)
+    label = rng.permutation(size).tolist()
+    return [(label[a], label[b]) for b in range(size) for a in range(b) if rng.random() < density]
 
 
 def supported(prerequisite, dependent, confidence=0.98, **fields):
@@ -61,6 +75,17 @@ def mastery_of(students):
         for kc, p in kcs.items()
     ]
     return pl.DataFrame(rows, ["student", "kc", "mastery", "answers", "success_rate"], orient="row")
+
+
+@cache
+def tiny_tracer():
+    return BKT.fit(simulate_course(CourseSpec(kcs=2, students=5, answers=6)).log, FitOptions())
+
+
+def saved_run(record, folder):
+    run = Run(record, tiny_tracer())
+    run.save(folder)
+    return run
 
 
 def record_of(graph, mastery=None, transcript=None, **overview):

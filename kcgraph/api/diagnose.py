@@ -1,0 +1,75 @@
+"""Find why a student, or a class, is stuck."""
+
+from __future__ import annotations
+
+from typing import Unpack
+
+import polars as pl
+
+from kcgraph.data.read import LogOptions, LogSource, read_log
+from kcgraph.errors import KcgraphError
+from kcgraph.files import PathLike
+from kcgraph.graphs.diagnosis.causes import CauseFinder
+from kcgraph.graphs.diagnosis.student import StudentDiagnosis, diagnose_student
+from kcgraph.graphs.diagnosis.whole_class import ClassDiagnosis, diagnose_class
+from kcgraph.graphs.lookup import KCLookup, did_you_mean
+from kcgraph.graphs.words import counted, first_few
+from kcgraph.kt.steps import mastery_table
+from kcgraph.report.findings import left_out
+from kcgraph.runs.run import Run
+
+
+def diagnose(
+    run: Run | PathLike,
+    student: str | int | None = None,
+    *,
+    kc: str | int | None = None,
+    log: LogSource | None = None,
+    **options: Unpack[LogOptions],
+) -> StudentDiagnosis | ClassDiagnosis:
+    """One student's root causes and what they can practise next or, with no ``student``, the class's groups.
+
+    ``kc``, an id or a name, limits this to the causes of one KC. With ``log``, its students are diagnosed in
+    place of the run's, on the run's graph and model of mastery; ``options`` say how to read it.
+    """
+    if log is None and any(options.values()):
+        raise KcgraphError("The options for reading a log need a new log: give it with --log.")
+    run = Run.of(run)
+    graph = run.record.graph
+    lookup = KCLookup(list(graph.index), {part.id: part.name for part in graph.kcs})
+    focus = None if kc is None else lookup.find(str(kc))
+    table, notes = (run.mastery, []) if log is None else _new_mastery(run, log, options)
+    if not graph.edges:
+        notes.append("The graph has no edges, so each weak KC stands as its own cause.")
+    finder = CauseFinder(graph, run.mastery)
+    if student is None:
+        return diagnose_class(finder, table, focus, notes)
+    rows = _rows_of(str(student), table, "run" if log is None else "log")
+    return diagnose_student(finder, rows, focus, notes)
+
+
+def _new_mastery(run: Run, source: LogSource, options: LogOptions) -> tuple[pl.DataFrame, list[str]]:
+    """The mastery table of a new log, and notes on how it was read."""
+    if not run.overview.ordered:
+        options = {**options, "unordered": True}
+    log = read_log(source, **options)
+    unseen = [kc for kc in log.kcs if kc not in run.record.graph.index]
+    if len(unseen) == len(log.kcs):
+        raise KcgraphError(
+            f"The log has none of the run's KCs. It has {first_few(unseen, 3)}, "
+            f"and the run has {first_few(list(run.record.graph.index), 3)}."
+        )
+    notes = [*log.reading.notes, *left_out(log.reading.dropped)]
+    if unseen:
+        notes.append(
+            f"Left out {counted(len(unseen), 'KC')} that the run does not have: {first_few(unseen)}."
+        )
+    return mastery_table(log, run.tracer.trace(log)), notes
+
+
+def _rows_of(student: str, table: pl.DataFrame, place: str) -> pl.DataFrame:
+    rows = table.filter(pl.col("student") == student)
+    if rows.is_empty():
+        known = table["student"].unique(maintain_order=True).to_list()
+        raise KcgraphError(f"The {place} has no student {student!r}. {did_you_mean(student, known)}")
+    return rows

@@ -1,0 +1,79 @@
+"""Write a graph for another tool."""
+
+import os
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from kcgraph.api.guards import check_output_file
+from kcgraph.errors import KcgraphError
+from kcgraph.files import PathLike, replacing
+from kcgraph.graphs.edge_list import EdgeSource, read_edges
+from kcgraph.graphs.export import WRITERS
+from kcgraph.graphs.formats import FORMATS
+from kcgraph.graphs.graph import chosen_statuses
+from kcgraph.graphs.svg import draw
+from kcgraph.graphs.tables import mastered_shares
+from kcgraph.graphs.words import counted
+from kcgraph.runs.folder import RUN_FILES
+from kcgraph.runs.run import Run
+
+
+@dataclass(frozen=True)
+class Export:
+    """A graph in another tool's format."""
+
+    text: str
+    format: str
+    kcs: int
+    edges: int
+    path: Path | None
+
+    def summary(self) -> str:
+        """What was exported, and where to."""
+        place = f" to {self.path}" if self.path else ""
+        return (
+            f"Exported {counted(self.kcs, 'KC')} and {counted(self.edges, 'edge')} as {self.format}{place}."
+        )
+
+
+def export(
+    source: EdgeSource,
+    out: PathLike | None = None,
+    *,
+    format: str | None = None,
+    status: str | Collection[str] = (),
+) -> Export:
+    """A run, or any edge list, as ``graphml``, ``dot``, ``mermaid``, ``svg`` or ``matrix``.
+
+    It is written to ``out`` if that is given, whose ending then stands in for ``format``. With ``status``,
+    only edges of these statuses are kept.
+    """
+    path = None if out is None else Path(out)
+    format, statuses = _format(format, path), chosen_statuses(status)
+    if isinstance(source, Run) or (isinstance(source, str | os.PathLike) and Path(source).is_dir()):
+        run = Run.of(source)
+        check_output_file(out, [run.folder / name for name in RUN_FILES if run.folder])
+        graph, shares = run.record.graph, mastered_shares(run.record.graph, run.mastery)
+    else:
+        check_output_file(out, [source])
+        graph, shares = read_edges(source).as_graph(), None
+    if statuses:
+        graph = replace(graph, edges=tuple(edge for edge in graph.edges if edge.status in statuses))
+    text = draw(graph, shares) if format == "svg" else WRITERS[format](graph)
+    if path:
+        with replacing(path) as scratch:
+            scratch.write_text(text, encoding="utf-8", newline="\n")
+    return Export(text, format, len(graph.kcs), len(graph.edges), path)
+
+
+def _format(format: str | None, path: Path | None) -> str:
+    ending = path.suffix.lower() if path else ""
+    format = format or next((name for name, endings in FORMATS.items() if ending in endings), "")
+    if format.lower() not in FORMATS:
+        endings = ", ".join(endings[0] for endings in FORMATS.values())
+        problem = f"There is no format {format!r}" if format else "No format is given"
+        raise KcgraphError(
+            f"{problem}. Choose --format from {', '.join(FORMATS)}, or end --out in {endings}."
+        )
+    return format.lower()

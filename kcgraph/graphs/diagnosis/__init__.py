@@ -1,0 +1,1 @@
+"""Why a student, or a class, is stuck: weak KCs followed back to their root causes."""

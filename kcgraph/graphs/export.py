@@ -1,0 +1,80 @@
+"""The graph in the formats of other tools. In each, a name stays text whatever it holds."""
+
+import csv
+import io
+import re
+from collections.abc import Callable
+
+import numpy as np
+import polars as pl
+
+from kcgraph.files import guarded
+from kcgraph.graphs.graph import KCGraph
+from kcgraph.graphs.words import printable
+
+_DOT_STYLES = {"supported": "solid", "suggested": "dashed", "required": "bold"}
+_MERMAID_ARROWS = {"supported": "-->", "suggested": "-.->", "required": "==>"}
+
+
+def graphml(graph: KCGraph) -> str:
+    """For Gephi, yEd, Cytoscape and networkx, with every field as an attribute."""
+    import networkx as nx
+
+    network = graph.to_networkx()
+    for _, attributes in network.nodes(data=True):
+        attributes["label"] = attributes["name"]
+    text = "\n".join(['<?xml version="1.0" encoding="UTF-8"?>', *nx.generate_graphml(network)])
+    # XML has no way to write these characters.
+    return re.sub("[\x00-\x08\x0b\x0c\x0e-\x1f]", "\ufffd", text) + "\n"
+
+
+def dot(graph: KCGraph) -> str:
+    """For Graphviz."""
+
+    def quoted(text: str) -> str:
+        return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
+
+    lines = ["digraph prerequisites {", "  node [shape=box, style=rounded];"]
+    # Graphviz reads HTML entities in a label.
+    lines += [
+        f"  {quoted(kc.id)} [label={quoted(printable(kc.name).replace('&', '&amp;'))}];" for kc in graph.kcs
+    ]
+    lines += [
+        f"  {quoted(edge.prerequisite)} -> {quoted(edge.dependent)} "
+        f"[style={_DOT_STYLES[edge.status]}, status={edge.status}, confidence={edge.confidence}];"
+        for edge in graph.edges
+    ]
+    return "\n".join([*lines, "}\n"])
+
+
+def mermaid(graph: KCGraph) -> str:
+    """For Markdown on GitHub and elsewhere."""
+    lines = ["flowchart TD"]
+    for position, kc in enumerate(graph.kcs):
+        label = re.sub(r"[\"#$%&*:;<>\\`]", lambda mark: f"#{ord(mark[0])};", printable(kc.name))
+        lines.append(f'  kc{position}["{label}"]')
+    for edge, (first, second) in zip(graph.edges, graph.dag.edges, strict=True):
+        lines.append(f"  kc{first} {_MERMAID_ARROWS[edge.status]} kc{second}")
+    return "\n".join(lines) + "\n"
+
+
+def matrix(graph: KCGraph) -> str:
+    """CSV with a 1 where the row's KC is a prerequisite of the column's."""
+    cells = np.zeros((len(graph.kcs), len(graph.kcs)), np.int8)
+    for first, second in graph.dag.edges:
+        cells[first, second] = 1
+    ids = pl.select(guarded(pl.lit(pl.Series(list(graph.index), dtype=pl.String)))).to_series()
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(["prerequisite", *ids])
+    writer.writerows([kc, *row.tolist()] for kc, row in zip(ids, cells, strict=True))
+    return text.getvalue()
+
+
+WRITERS: dict[str, Callable[[KCGraph], str]] = {
+    "graphml": graphml,
+    "dot": dot,
+    "mermaid": mermaid,
+    "matrix": matrix,
+}
+"""The formats that need only the graph. The drawing, which also shows mastery, is in ``svg``."""

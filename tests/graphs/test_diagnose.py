@@ -1,0 +1,154 @@
+import json
+import subprocess
+import sys
+from itertools import product
+
+import numpy as np
+import polars as pl
+import pytest
+
+from kcgraph import KcgraphError, diagnose
+from kcgraph.cli.main import main
+from kcgraph.data.course_spec import CourseSpec
+from kcgraph.data.frame import log_frame
+from kcgraph.data.simulate import simulate_course
+from kcgraph.graphs.diagnosis.gates import GateModel
+from kcgraph.kt.bkt import BKT
+from kcgraph.kt.steps import mastery_table
+from kcgraph.kt.tracer import FitOptions
+from kcgraph.runs.run import Run
+from tests.runs.handmade import arithmetic, graph_of, mastery_of, record_of, saved_run, supported
+
+ALL = dict.fromkeys(["add", "count", "divide", "money", "multiply", "subtract", "time"], 0.97)
+CLASS = {
+    "ann": ALL | {"add": 0.03, "multiply": 0.05, "subtract": 0.1, "divide": 0.02, "money": 0.04},
+    "bob": ALL | {"multiply": 0.04, "subtract": 0.2, "divide": 0.01},
+    "cat": {"count": 0.98, "add": 0.5},
+    "dan": {"divide": 0.05},
+    "eve": ALL,
+    "fay": {"count": 0.98, "add": 0.02},
+}
+
+
+@pytest.fixture
+def run(tmp_path):
+    return saved_run(record_of(arithmetic(), mastery_of(CLASS)), tmp_path / "run")
+
+
+def ids(standings):
+    return [standing.kc for standing in standings]
+
+
+def test_each_weak_kc_is_followed_back_to_its_root(run):
+    diagnosis = diagnose(run, "ann")
+    (root,) = diagnosis.root_causes
+    assert (root.kc, root.mastery, root.answers) == ("add", 0.03, 10)
+    assert set(root.holds_back) == {"multiply", "subtract", "divide", "money"}
+    chains = {kc.kc: kc.chains[0] for kc in diagnosis.weak}
+    assert chains["divide"].kcs == ["add", "multiply", "divide"]
+    assert ids(diagnosis.ready) == ["add"]
+    assert "<- Multiplication <- Addition" in diagnosis.summary()
+
+
+def test_a_chain_on_a_suggested_edge_says_so(run):
+    diagnosis = diagnose(run, "ann", kc="Money")
+    assert diagnosis.focus.chains[0].suggested == [("add", "money")]
+    assert "only suggested: Addition -> Money" in diagnosis.summary()
+    assert "suggested" not in diagnose(run, "ann", kc="divide").summary()
+
+
+def test_one_kc_can_have_two_roots_and_the_likelier_comes_first(run):
+    diagnosis = diagnose(run, "bob", kc="divide")
+    assert [chain.kcs for chain in diagnosis.focus.chains] == [["multiply", "divide"], ["subtract", "divide"]]
+    assert ids(diagnose(run, "bob", kc="subtract").root_causes) == ["subtract"]
+
+
+def test_a_kc_never_attempted_is_unknown_and_not_weak(run):
+    diagnosis = diagnose(run, "cat")
+    assert (diagnosis.weak, diagnosis.root_causes, diagnosis.mastered) == ([], [], ["add", "count"])
+    assert set(ids(diagnosis.ready)) == {"multiply", "subtract", "money", "time"}
+    assert "divide" in diagnosis.unknown
+    asked = diagnose(run, "fay", kc="multiply")
+    assert (ids(asked.weak), ids(asked.root_causes), ids(asked.ready)) == (["add"], ["add"], ["add"])
+    assert asked.root_causes[0].holds_back == []
+    assert "Multiplication (never attempted) is unknown" in asked.summary()
+
+
+def test_unattempted_prerequisites_are_named_and_keep_a_kc_from_being_ready(run):
+    diagnosis = diagnose(run, "dan")
+    assert diagnosis.root_causes[0].unknown_prerequisites == ["multiply", "subtract"]
+    assert ids(diagnosis.ready) == ["count", "time"]
+
+
+def test_a_mastered_kc_has_no_cause(run):
+    diagnosis = diagnose(run, "bob", kc="add")
+    assert diagnosis.root_causes == diagnosis.weak == diagnosis.ready == diagnosis.focus.chains == []
+    assert "is mastered." in diagnosis.summary()
+
+
+def test_the_class_is_grouped_by_each_students_first_root_cause(run):
+    everything, division = diagnose(run), diagnose(run, kc="divide")
+    groups = {group.kc: group.students for group in everything.groups}
+    assert groups == {"add": ["ann", "fay"], "multiply": ["bob"], "divide": ["dan"]}
+    assert everything.not_stuck == ["cat", "eve"]
+    assert (division.not_stuck, division.unknown) == (["eve"], ["cat", "fay"])
+    assert "Weak in Division: 3 of 6 students." in division.summary()
+
+
+def test_a_graph_with_no_edges_still_lists_weak_kcs():
+    diagnosis = diagnose(Run(record_of(graph_of([], ALL), mastery_of(CLASS))), "bob")
+    assert set(ids(diagnosis.root_causes)) == {"multiply", "subtract", "divide"}
+    assert "no edges" in diagnosis.summary()
+
+
+def test_the_command_prints_json_and_loads_no_heavy_library(run):
+    script = (
+        "import sys; from kcgraph.cli.main import main; main(sys.argv[1:]);"
+        "sys.exit(any(name in sys.modules for name in ('scipy', 'networkx', 'langgraph', 'torch')))"
+    )
+    command = [sys.executable, "-c", script, "diagnose", str(run.folder), "--student", "ann", "--json"]
+    printed = subprocess.run(command, capture_output=True, check=True).stdout
+    assert json.loads(printed)["root_causes"][0]["name"] == "Addition"
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--student", "Anne"], "no student 'Anne'. Did you mean 'ann'"),
+        (["--kc", "divison"], "Did you mean 'Division'"),
+        (["--unordered"], "give it with --log"),
+    ],
+)
+def test_a_wrong_request_is_refused(run, capsys, flags, message):
+    assert main(["diagnose", str(run.folder), *flags]) == 1
+    assert message in capsys.readouterr().err
+
+
+def test_a_new_log_is_diagnosed_as_the_same_answers_were_in_the_run(tmp_path):
+    course = simulate_course(CourseSpec(kcs=6, students=60, answers=40), seed=1)
+    tracer = BKT.fit(course.log, FitOptions())
+    graph = graph_of([supported(*edge) for edge in course.truth], course.log.kcs)
+    Run(record_of(graph, mastery_table(course.log, tracer.trace(course.log))), tracer).save(tmp_path)
+    student = diagnose(tmp_path).groups[0].students[0]
+    answers = log_frame(course.log).filter(student=student).with_columns(student=pl.lit("newcomer"))
+    extra = answers.tail(1).with_columns(kc=pl.lit("poetry"), item=pl.lit("sonnet"), time=pl.col("time") + 1)
+    new, old = diagnose(tmp_path, "newcomer", log=pl.concat([answers, extra])), diagnose(tmp_path, student)
+    assert (new.root_causes, new.weak) == (old.root_causes, old.weak)
+    assert "Left out 1 KC that the run does not have: poetry." in new.notes
+    with pytest.raises(KcgraphError, match="none of the run's KCs"):
+        diagnose(tmp_path, log=extra)
+
+
+def test_root_chances_are_exact_on_a_graph_with_no_loops():
+    parent, child, confidence = np.array([0, 1, 2]), np.array([2, 2, 3]), np.array([0.9, 0.6, 0.95])
+    if_open, if_shut, seen = np.array([0.7, 0.6, 0.8, 0.9]), np.full(4, 0.1), np.array([0.4, 0.8, 0.3, 0.9])
+    roots, total = np.zeros(4), 0
+    for mastered, counts in product(product((0, 1), repeat=4), product((0, 1), repeat=3)):
+        mastered, counts = np.array(mastered, bool), np.array(counts, bool)
+        is_open = ~np.isin(range(4), child[counts & ~mastered[parent]])
+        rate = np.where(is_open, if_open, if_shut)
+        weight = np.where(mastered, rate * seen, (1 - rate) * (1 - seen)).prod()
+        weight *= np.where(counts, confidence, 1 - confidence).prod()
+        roots, total = roots + weight * (is_open & ~mastered), total + weight
+    model = GateModel(parent, child, *(v[:, None] for v in (confidence, np.full(4, 0.5), if_open, if_shut)))
+    assert model.root_chances(seen[:, None])[:, 0] == pytest.approx(roots / total, abs=1e-4)

@@ -1,0 +1,156 @@
+import json
+import shutil
+from itertools import count
+from pathlib import Path
+
+import pytest
+from polars.testing import assert_frame_equal
+
+from kcgraph import KcgraphError, diagnose, load_run
+from kcgraph.runs.folder import check_out
+from tests.runs.handmade import HOSTILE, arithmetic, chain_of, mastery_of, record_of, saved_run
+
+EARLIER, LATER = record_of(arithmetic()), record_of(chain_of(["a", "b"]), students=99)
+
+
+def contents(folder):
+    return {
+        path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()
+    }
+
+
+def visible(folder):
+    return {name: data for name, data in contents(folder).items() if not name.startswith(".")}
+
+
+def test_a_saved_run_opens_as_it_was(tmp_path):
+    mastery = mastery_of({student: dict.fromkeys(sorted(HOSTILE), 0.25) for student in ("-1", "007", "NA")})
+    record = record_of(chain_of(HOSTILE), mastery)
+    saved = saved_run(record, tmp_path / "a [new] folder")
+    opened = load_run(tmp_path / "a [new] folder")
+    assert (opened.record.graph, opened.overview) == (record.graph, record.overview)
+    assert opened.record.transcript == record.transcript
+    assert_frame_equal(opened.mastery, record.mastery)
+    assert_frame_equal(opened.history, record.history)
+    assert opened.tracer.kcs == saved.tracer.kcs
+
+
+def test_the_folder_has_the_files_and_columns_of_the_contract(tmp_path):
+    saved_run(EARLIER, tmp_path)
+    assert set(contents(tmp_path)) == {
+        *("edges.csv", "graph.json", "mastery.csv", "history.csv", "transcript.jsonl", "report.html"),
+        *("model/model.json", "model/model.safetensors"),
+    }
+    lines = (tmp_path / "edges.csv").read_text(encoding="utf-8").splitlines()
+    assert lines[0].startswith("prerequisite,dependent,status,confidence,")
+    assert "count,add,supported,0.988,answers,true,0.9,0.3,40,,,Counting,Addition" in lines
+    assert {"format_version", "settings", "provenance"} <= set(json.loads(contents(tmp_path)["graph.json"]))
+
+
+def test_only_mastery_csv_names_students(tmp_path):
+    saved_run(EARLIER, tmp_path)
+    assert [name for name, data in contents(tmp_path).items() if b"pupil-" in data] == ["mastery.csv"]
+
+
+def test_a_new_run_replaces_an_earlier_one_and_nothing_else(tmp_path):
+    saved_run(EARLIER, tmp_path / "out")
+    own = {"notes.txt": b"mine", "model/notes.txt": b"mine too", ".unfinished/checkpoint": b"kept"}
+    for name, data in own.items():
+        (tmp_path / "out" / name).parent.mkdir(exist_ok=True)
+        (tmp_path / "out" / name).write_bytes(data)
+    saved_run(LATER, tmp_path / "out")
+    saved_run(LATER, tmp_path / "fresh")
+    assert contents(tmp_path / "out") == contents(tmp_path / "fresh") | own
+
+
+def test_a_failure_at_any_rename_leaves_the_earlier_run_as_it_was(tmp_path, monkeypatch):
+    saved_run(EARLIER, tmp_path)
+    before, rename = contents(tmp_path), Path.replace
+    for failing in count():
+        calls = count()
+
+        def fail_once(source, target, calls=calls, failing=failing):
+            if next(calls) == failing:
+                raise PermissionError("The file is open in a spreadsheet")
+            return rename(source, target)
+
+        monkeypatch.setattr(Path, "replace", fail_once)
+        try:
+            saved_run(LATER, tmp_path)
+            break
+        except PermissionError:
+            assert contents(tmp_path) == before
+    assert failing > len(before)
+    assert load_run(tmp_path).overview.students == 99
+
+
+def test_a_kill_at_any_rename_leaves_one_run_or_the_other(tmp_path, monkeypatch):
+    saved_run(EARLIER, tmp_path / "out")
+    runs, rename, kills = [contents(tmp_path / "out")], Path.replace, []
+
+    def note_what_a_kill_would_leave(source, target):
+        kills.append(shutil.copytree(tmp_path / "out", tmp_path / f"killed-{len(kills)}"))
+        return rename(source, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", note_what_a_kill_would_leave)
+        saved_run(LATER, tmp_path / "out")
+    runs.append(contents(tmp_path / "out"))
+    outcomes = set()
+    for folder in kills:
+        assert all(data in (runs[0][name], runs[1][name]) for name, data in visible(folder).items())
+        outcomes.add(load_run(folder).overview.students)
+        assert visible(folder) in runs
+        saved_run(EARLIER, folder)
+        assert contents(folder) == runs[0]
+    assert outcomes == {40, 99}
+
+
+def test_a_first_run_that_fails_leaves_no_folder(tmp_path, monkeypatch):
+    def full_disk(*_):
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr("kcgraph.runs.folder.save_tracer", full_disk)
+    with pytest.raises(OSError, match="No space"):
+        saved_run(EARLIER, tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_an_unusable_out_is_refused_early_and_the_check_makes_nothing(tmp_path):
+    (tmp_path / "edges.csv").write_text("my own map", encoding="utf-8")
+    with pytest.raises(KcgraphError, match=r"has its own edges\.csv"):
+        check_out(tmp_path)
+    with pytest.raises(KcgraphError, match="is a file, not a folder"):
+        check_out(tmp_path / "edges.csv" / "run")
+    check_out(tmp_path / "new" / "run")
+    assert [path.name for path in tmp_path.iterdir()] == ["edges.csv"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("graph.json", '{"format_version": 2}', "format version 2.*Update kcgraph"),
+        ("graph.json", '{"format_version": 1, "kc', r"graph\.json is not as kcgraph wrote it"),
+        ("graph.json", None, "not a finished run"),
+        ("mastery.csv", "student;kc\n", r"mastery\.csv is not as kcgraph wrote it"),
+        (
+            "mastery.csv",
+            "student,kc,mastery,answers,success_rate\n",
+            r"mastery\.csv is not as kcgraph wrote it",
+        ),
+        ("history.csv", None, r"lost its history\.csv"),
+    ],
+)
+def test_a_newer_or_damaged_run_is_refused(tmp_path, name, text, message):
+    saved_run(EARLIER, tmp_path)
+    (tmp_path / name).unlink()
+    if text:
+        (tmp_path / name).write_text(text, encoding="utf-8")
+    with pytest.raises(KcgraphError, match=message):
+        load_run(tmp_path)
+
+
+def test_mastery_sorted_by_another_column_gives_the_same_diagnosis(tmp_path):
+    expected = diagnose(saved_run(EARLIER, tmp_path))
+    EARLIER.mastery.sort("kc").write_csv(tmp_path / "mastery.csv")
+    assert diagnose(tmp_path) == expected
