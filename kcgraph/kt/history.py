@@ -34,7 +34,7 @@ class HistoryTracer(Tracer):
     kc_logit: Floats
     """(KCs + 1,) The log odds of success. The last entry, here and below, serves unseen ids."""
     item_sums: Floats
-    """(items + 1, 3)"""
+    """(items + 1, 8)"""
     scaling: Floats
     """(4, features) The lowest, highest and mean value of each feature in training, and its spread."""
     network: Network
@@ -45,8 +45,8 @@ class HistoryTracer(Tracer):
         options.progress("Fitting a network to the students' histories")
         rng = np.random.default_rng(options.seed)
         fold = student_folds(log, _FOLDS, options.seed)
-        sums = _fold_sums(log, bkt.trace(log), fold[log.student])
         kc_logit = _kc_logit(log)
+        sums = _fold_sums(log, bkt, kc_logit, fold)
 
         chosen = _sample(log, rng)
         sample = log.of_students(chosen)
@@ -85,10 +85,12 @@ class HistoryTracer(Tracer):
         )
 
 
-def _fold_sums(log: Log, chains: Trace, fold: Ints) -> Floats:
-    """(folds, items + 1, 3)"""
+def _fold_sums(log: Log, bkt: BKT, kc_logit: Floats, fold: Ints) -> Floats:
+    """(folds, items + 1, 8)"""
     width = len(log.items) + 1
-    return item_sums(log, chains, fold * width + log.item, _FOLDS * width).reshape(_FOLDS, width, -1)
+    group = fold[log.student] * width + log.item
+    sums = item_sums(log, bkt.trace(log), kc_logit[log.tag_kc], group, _FOLDS * width)
+    return sums.reshape(_FOLDS, width, -1)
 
 
 def _kc_logit(log: Log) -> Floats:

@@ -13,36 +13,60 @@ from kcgraph.kt.tracer import Trace, mean_over_tags
 _KC_DECAYS = (0.0, 0.5, 0.8, 1.0)
 _STUDENT_DECAYS = (0.0, 0.5, 0.8, 0.95, 0.99, 1.0)
 _ITEM_DECAYS = (0.0, 1.0)
-_SHRINKAGES = (0.5, 3.0)
+_PRECISIONS = (0.5, 3.0)
 """Prior precisions of an item's ease, in logits. The network learns which to trust."""
 
 
-def item_sums(log: Log, chains: Trace, group: Ints, groups: int) -> Floats:
-    """(groups, 3) For groups of answers: their surplus over the chains' predictions, its variance, their number."""
-    expected = chains.predicted
-    values = (log.correct - expected, expected * (1 - expected), None)
+def item_sums(log: Log, chains: Trace, kc_logit: Floats, group: Ints, groups: int) -> Floats:
+    """(groups, 8) The sums that ``_item_features`` needs, over groups of answers.
+
+    ``kc_logit`` (tags,) is the log odds of success on each KC.
+    """
+    surplus, variance = log.correct - chains.predicted, chains.predicted * (1 - chains.predicted)
+    standing = logit(chains.predicted) - mean_over_tags(log, kc_logit)
+    step = np.arange(len(log), dtype=np.int32) - log.student_start.astype(np.int32)[log.student]
+    previous = np.roll(2 * log.correct - 1, 1) * (step > 0)
+    values = (
+        None,
+        surplus,
+        variance,
+        surplus * standing,
+        variance * standing**2,
+        standing,
+        previous,
+        np.log1p(step),
+    )
     return np.stack([np.bincount(group, value, groups) for value in values], axis=1).astype(np.float32)
+
+
+def _item_features(sums: Floats) -> list[Floats]:
+    """An item's ease (first), how sharply it tells students apart, and who tends to meet it, and when."""
+    answers, surplus, variance, slope, slope_variance, *context = sums.T
+    return [
+        *(surplus / (variance + precision) for precision in _PRECISIONS),
+        slope / (slope_variance + _PRECISIONS[-1]),
+        *(total / (answers + 1) for total in context),
+        np.log1p(answers),
+        answers == 0,
+    ]
 
 
 def features(log: Log, chains: Trace, kc_logit: Floats, sums: Floats) -> Floats:
     """(answers, features) None depends on the answer's own result, or on a later one.
 
-    ``kc_logit`` (tags,) is the log odds of success on each KC, and ``sums`` (answers, 3) holds the
-    ``item_sums`` of each answer's item, both from other students.
+    ``sums`` (answers, 8) holds the ``item_sums`` of each answer's item, from other students.
     """
-    eases = [sums[:, 0] / (sums[:, 1] + shrinkage) for shrinkage in _SHRINKAGES]
-    base = mean_over_tags(log, kc_logit)
-    expected = sigmoid(base + eases[0])
+    item, base = _item_features(sums), mean_over_tags(log, kc_logit)
+    expected = sigmoid(base + item[0])
     results = np.stack([log.correct - expected, 2 * log.correct - 1], axis=1)
     each = np.arange(len(log) + 1)
+    # Standing all answers, or each item, in the place of a KC gives the record on those.
     by_student = replace(log, kcs=("",), tag_start=each, tag_kc=np.zeros_like(log.item))
     by_item = replace(log, kcs=log.items, tag_start=each, tag_kc=log.item)
     return np.column_stack(
         [
-            *eases,
+            *item,
             base,
-            np.log1p(sums[:, 2]),
-            sums[:, 2] == 0,
             np.log(np.diff(log.tag_start), dtype=np.float32),
             logit(chains.predicted),
             logit(np.minimum.reduceat(chains.before, log.tag_start[:-1]), 0.01),
@@ -61,7 +85,7 @@ def _record(log: Log, results: Floats, decays: tuple[float, ...]) -> Floats:
     """
     chains = Chains.of(log)
     answer, step = log.tag_answer[chains.tag], chains.step
-    decay = np.repeat(np.float32(decays), results.shape[1])
+    decay = np.repeat(np.array(decays, np.float32), results.shape[1])
     seen = np.tile(results[answer], len(decays))
     sums, previous = np.zeros_like(seen), answer.copy()
     for now, earlier in islice(chains.steps(), 1, None):

@@ -1,7 +1,9 @@
 """Splitting a log by student, so that no student is on both sides."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import compress
+from operator import eq
 
 import numpy as np
 
@@ -11,6 +13,8 @@ from kcgraph.errors import KcgraphError
 from kcgraph.kt.ids import UNSEEN, positions
 from kcgraph.kt.tracer import FitOptions, Trace, Tracer
 from kcgraph.progress import silent
+
+_OPENING_ANSWERS = 20
 
 
 def student_folds(log: Log, folds: int, seed: int) -> Ints:
@@ -26,7 +30,7 @@ def validation_students(log: Log, seed: int) -> Bools:
 
 
 def without_students(log: Log, left_out: Bools) -> Log:
-    """The other students' answers. Items and KCs that none of them met are dropped, so they count as unseen."""
+    """The other students' answers. Items and KCs that none of them met go, and so count as unseen."""
     rest = log.of_students(np.flatnonzero(~left_out))
     items, item = _in_use(rest.items, rest.item)
     kcs, tag_kc = _in_use(rest.kcs, rest.tag_kc)
@@ -39,16 +43,21 @@ def _in_use(ids: tuple[str, ...], indices: Ints) -> tuple[tuple[str, ...], Ints]
 
 
 def repeats_answers(train: Log, test: Log) -> bool:
-    """Whether some student's history starts in both logs with the same item.
+    """Whether most of the students named in both logs start with the same answers in each.
 
     An id alone proves nothing: two classes may each be numbered from 1.
     """
-    return not _openings(train).isdisjoint(_openings(test))
+    same = positions(test.students, train.students)
+    alike = [
+        all(map(eq, _opening(train, same[student]), _opening(test, student)))
+        for student in np.flatnonzero(same != UNSEEN).tolist()
+    ]
+    return sum(alike) > len(alike) / 2
 
 
-def _openings(log: Log) -> set[tuple[str, str]]:
-    first_items = (log.items[item] for item in log.item[log.student_start[:-1]])
-    return set(zip(log.students, first_items, strict=True))
+def _opening(log: Log, student: int) -> Iterator[tuple[str, float]]:
+    for answer in range(log.student_start[student], log.student_start[student + 1])[:_OPENING_ANSWERS]:
+        yield log.items[log.item[answer]], log.correct[answer]
 
 
 def cross_trace(model: type[Tracer], train: Log, test: Log, folds: int, options: FitOptions) -> Trace:

@@ -17,3 +17,8 @@ def positions(ids: Sequence[str], known: Sequence[str]) -> Ints:
     """
     index = {name: position for position, name in enumerate(known)}
     return np.array([index.get(name, UNSEEN) for name in ids], np.int32)
+
+
+def unseen(ids: Sequence[str], known: Sequence[str]) -> list[str]:
+    """The ids that are not in ``known``, sorted."""
+    return sorted(set(ids).difference(known))

@@ -12,9 +12,11 @@ from kcgraph.kt.metrics import log_loss
 _HIDDEN = 64
 _BATCH = 512
 _RATE = 0.004
-_ROUND_STEPS = 400
+_ROUND_STEPS = (100, 400)
+"""A round is one pass over the rows, kept between these numbers of steps."""
 _MAX_ROUNDS = 12
 _PATIENCE = 2
+_MIN_GAIN = 5e-5
 _PRIOR_PRECISION = 20.0
 """Of a normal prior on every weight. On a small log it switches the hidden layer off."""
 
@@ -46,10 +48,11 @@ def fit_network(inputs: Floats, target: Floats, held_out: Bools, rng: np.random.
     network.hidden[:] = rng.normal(0, width**-0.5, network.hidden.shape)
     rows, check = np.flatnonzero(~held_out), inputs[held_out]
     mean, square, step = np.zeros_like(weights), np.zeros_like(weights), 0
+    steps = int(np.clip(len(rows) // _BATCH, *_ROUND_STEPS))
     best, best_loss, waited = network, np.inf, 0
     for _ in range(_MAX_ROUNDS):
         total = np.zeros_like(weights)
-        for batch in rng.choice(rows, (_ROUND_STEPS, _BATCH)):
+        for batch in rng.choice(rows, (steps, _BATCH)):
             gradient = (
                 _gradient(network, inputs[batch], target[batch]) + _PRIOR_PRECISION / len(rows) * weights
             )
@@ -58,10 +61,11 @@ def fit_network(inputs: Floats, target: Floats, held_out: Bools, rng: np.random.
             square += max(0.01, 1 / step) * (gradient**2 - square)
             weights -= _RATE * mean / (np.sqrt(square) + 1e-6)
             total += weights
-        averaged = _viewed(total / _ROUND_STEPS, width)
+        averaged = _viewed(total / steps, width)
         loss = log_loss(target[held_out], averaged.predict(check))
-        best, best_loss, waited = (averaged, loss, 0) if loss < best_loss else (best, best_loss, waited + 1)
-        if waited == _PATIENCE:
+        if loss < best_loss - _MIN_GAIN:
+            best, best_loss, waited = averaged, loss, 0
+        elif (waited := waited + 1) == _PATIENCE:
             break
     return best
 

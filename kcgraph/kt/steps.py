@@ -49,14 +49,19 @@ def _last_mastery(log: Log, trace: Trace, start: int, stop: int) -> pl.DataFrame
     )
 
 
+def student_index(log: Log, student: str) -> int:
+    """The index of the student with this id."""
+    if student not in log.students:
+        raise KcgraphError(f"The log that is scored has no student {student!r}.")
+    return log.students.index(student)
+
+
 def mastery_steps(tracer: Tracer, log: Log, student: str) -> pl.DataFrame:
     """``step, kc, mastery``: every KC of the model and of the log, after each of one student's answers.
 
     Step 0 is before the first answer.
     """
-    if student not in log.students:
-        raise KcgraphError(f"The log has no student {student!r}.")
-    own = log.of_students(np.array([log.students.index(student)]))
+    own = log.of_students(np.array([student_index(log, student)]))
     kcs = tuple(sorted({*tracer.kcs, *log.kcs}))
     mastery = tracer.steps(replace(own, kcs=kcs, tag_kc=positions(log.kcs, kcs)[own.tag_kc]))
     step, kc = np.divmod(np.arange(mastery.size), len(kcs))

@@ -38,7 +38,7 @@ class Catalogue:
         common = np.bincount(log.item + 1, minlength=len(log.items) + 1) >= _OWN_VECTOR_ANSWERS
         language = detect_language(_submissions(log)) if reads_code else None
         qmatrix = np.column_stack(np.divmod(pairs, width))
-        return cls(log.items, log.kcs, qmatrix, np.cumsum(common) * common, language)
+        return cls(log.items, log.kcs, qmatrix, np.where(common, np.cumsum(common), 0), language)
 
     def pair(self, item: Ints, kc: Ints) -> Ints:
         """The row of ``qmatrix``, counted from 1, of each item and KC. 0 where it has none."""
@@ -133,6 +133,6 @@ class EncodedLog:
 def _submissions(log: Log) -> list[str]:
     if log.code is None:
         raise KcgraphError(
-            "This tracer reads the submitted code, and the log has no 'code' column. Add one, or use dkt or kcdkt."
+            "This tracer reads submitted code, and the log has no 'code' column. Use dkt or kcdkt."
         )
     return [code or "" for code in log.code]

@@ -15,6 +15,8 @@ from kcgraph.kt.deep.syntax import BUCKETS
 _WIDTH = 64
 _CODE_WIDTH = 16
 _DROPOUT = 0.2
+_KC_LAYER_GAIN = 8.0
+"""``W'`` must travel much further than other weights. Unscaled, it has barely moved when training stops."""
 _MAX_CELLS = 4_000_000
 
 Reader = Callable[[Tensor, int], Tensor]
@@ -120,10 +122,14 @@ class KCHead(Head):
         super().__init__(catalogue, width)
         self.raw_weight = _offsets(len(catalogue.qmatrix), 1)
 
+    def strength(self, pairs: Tensor) -> Tensor:
+        """(pairs, 1) ``sigmoid(W')``"""
+        return torch.sigmoid(_KC_LAYER_GAIN * self.raw_weight(pairs))
+
     def forward(self, states: Tensor, batch: Batch) -> Tensor:
         outputs = self.shared + self.kc(batch.tag_kc)
         knowledge = (states.index_select(0, batch.tag_answer) * outputs).sum(1, keepdim=True)
-        return batch.tag_mean(knowledge, torch.sigmoid(self.raw_weight(batch.tag_pair)))[:, 0]
+        return batch.tag_mean(knowledge, self.strength(batch.tag_pair))[:, 0]
 
 
 class Network(nn.Module):
