@@ -15,6 +15,8 @@ from threadpoolctl import threadpool_limits
 from kcgraph.data.log import Log
 
 SHARD_ANSWERS = 60_000
+SAMPLE_ANSWERS = 200_000
+SAMPLE_ANSWERS_PER_KC = 2_000
 MAX_THREADS = 8
 
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
@@ -33,3 +35,13 @@ def shards(log: Log, answers: int = SHARD_ANSWERS) -> list[Log]:
     marks = np.linspace(0, len(log), -(-len(log) // answers) + 1)
     bounds = np.unique(np.searchsorted(log.student_start, marks))
     return [log.of_students(np.arange(start, stop)) for start, stop in pairwise(bounds)]
+
+
+def sample(log: Log, seed: int) -> Log:
+    """Enough students, drawn at random, to fit a few parameters for each KC: all of a small log."""
+    wanted = max(SAMPLE_ANSWERS, SAMPLE_ANSWERS_PER_KC * len(log.kcs))
+    if len(log) <= wanted:
+        return log
+    students = np.random.default_rng(seed).permutation(len(log.students))
+    enough = np.searchsorted(np.cumsum(np.diff(log.student_start)[students]), wanted) + 1
+    return log.of_students(students[:enough])

@@ -1,0 +1,97 @@
+"""Fitting the mastery model: expectation maximisation, with one Newton step for each maximisation."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from kcgraph.arrays import Floats, logit
+from kcgraph.data.log import Log
+from kcgraph.data.shards import threads
+from kcgraph.kt.mastery_model import FORGET, GUESS, KNOW, START, Beliefs, Cells, Parameters
+
+LEVEL_PRECISION = 3.0
+"""How firmly a KC's level is drawn to the mean over KCs, and an item's ease to zero."""
+STRIDE = (1.0, 1.0, 1.5, 1.5, 1.5)
+"""EM's steps are too short for the hidden channels, so theirs are lengthened."""
+USUAL_HIDDEN_LEVELS = (-1.0, -1.7, -4.5)
+FORGET_RANGE = (-6.0, -2.0)
+LEAST_SPREAD = 1.0
+"""Mastery must add this much to the log odds of success, or the two states could swap their meaning."""
+
+
+@dataclass(frozen=True)
+class SlopePrior:
+    """Three (4 channels, covariates) arrays: a normal prior on each slope, and its lower bound."""
+
+    mean: Floats
+    precision: Floats
+    lowest: Floats
+
+
+def first_guess(log: Log, slopes: Floats) -> Parameters:
+    """Parameters that give each KC about its success rate."""
+    kcs = len(log.kcs)
+    right = np.bincount(log.tag_kc, log.correct[log.tag_answer], kcs)
+    rate = logit((right + 1) / (np.bincount(log.tag_kc, minlength=kcs) + 2))
+    levels = np.vstack([rate - 1.5, rate + 1.3, np.outer(USUAL_HIDDEN_LEVELS, np.ones(kcs))])
+    ease = np.zeros(len(log.items), np.float32)
+    return Parameters(levels.astype(np.float32), ease, slopes.astype(np.float32))
+
+
+def fit(groups: Sequence[Cells], parameters: Parameters, prior: SlopePrior, iterations: int) -> Parameters:
+    """Improve the parameters on the cells of some groups of students."""
+    with threads() as mapper:
+        for _ in range(iterations):
+            groups, sums = zip(*mapper(partial(_expect, parameters), groups), strict=True)
+            parameters = _maximise(parameters, prior, *(sum(parts) for parts in zip(*sums, strict=True)))
+    return parameters
+
+
+def _expect(parameters: Parameters, cells: Cells) -> tuple[Cells, tuple[Floats, Floats, Floats]]:
+    """The cells with fresh partners, and the sums of ``_maximise``."""
+    beliefs = Beliefs(cells, parameters)
+    score, weight = beliefs.scores()
+    kcs, covariates = parameters.levels.shape[1], len(cells.covariates)
+    kc = cells.kc.astype(np.intp)
+    by_kc = np.zeros((5, 2 + covariates, kcs))
+    pooled = np.zeros((FORGET, 1 + covariates, covariates))
+    for channel in range(5):
+        used = slice(len(cells.chains) if channel == START else None)
+        rows = [score[channel, used], weight[channel, used]]
+        if channel != FORGET:
+            values = cells.covariates[:, used]
+            rows += list(values * weight[channel, used])
+            pooled[channel] = np.vstack([rows[0], *rows[2:]]) @ values.T
+        by_kc[channel, : len(rows)] = [np.bincount(kc[used], row, kcs) for row in rows]
+    by_item = np.array(
+        [np.bincount(cells.item, v[GUESS] + v[KNOW], len(parameters.ease)) for v in (score, weight)]
+    )
+    return cells.with_partners(beliefs.before), (by_kc, pooled, by_item)
+
+
+def _maximise(
+    old: Parameters, prior: SlopePrior, by_kc: Floats, pooled: Floats, by_item: Floats
+) -> Parameters:
+    levels, slopes = old.levels.copy(), old.slopes.copy()
+    for channel, stride in enumerate(STRIDE):
+        score = by_kc[channel, 0] - LEVEL_PRECISION * (levels[channel] - levels[channel].mean())
+        weight = by_kc[channel, 1] + LEVEL_PRECISION
+        if channel != FORGET:
+            # The levels are eliminated from the slopes' equations, since the two are far from independent.
+            cross, precision = by_kc[channel, 2:], prior.precision[channel]
+            curvature = pooled[channel, 1:] - (cross / weight) @ cross.T + np.diag(precision)
+            gradient = pooled[channel, 0] - cross @ (score / weight)
+            gradient -= precision * (slopes[channel] - prior.mean[channel])
+            step = stride * np.linalg.solve(curvature, gradient).clip(-0.7, 0.7)
+            slopes[channel] = np.maximum(slopes[channel] + step, prior.lowest[channel])
+            score -= (slopes[channel] - old.slopes[channel]) @ cross / stride
+        levels[channel] += (stride * score / weight).clip(-1.5, 1.5)
+    levels[FORGET] = levels[FORGET].clip(*FORGET_RANGE)
+    levels[KNOW] = np.maximum(levels[KNOW], levels[GUESS] + LEAST_SPREAD)
+    # A part step, because the levels have just moved to explain the same errors.
+    ease = old.ease + 0.6 * (by_item[0] - LEVEL_PRECISION * old.ease) / (by_item[1] + LEVEL_PRECISION)
+    return Parameters(levels, ease.astype(np.float32), slopes)
