@@ -50,6 +50,8 @@ def long_answers(
     roles |= {role: table.required(name) if name else None for role, name in settings.columns.items()}
     if "kc" in settings.columns:
         roles["kc_name"] = None
+    if settings.columns.get("time") == "":
+        roles["order"] = None
     if settings.unordered:
         roles["time"] = None
     columns = {role: cells for role, cells in roles.items() if cells is not None}

@@ -10,7 +10,7 @@ import polars as pl
 from kcgraph.arrays import Ints, spans, starts_of
 from kcgraph.data.answers import without
 from kcgraph.data.copies import merge_copies
-from kcgraph.data.distinct import factorised, mapped
+from kcgraph.data.distinct import categorical, factorised, mapped
 from kcgraph.data.limits import MAX_KCS, refuse_too_many_answers, refuse_too_many_kcs
 from kcgraph.data.log import KC_SEPARATOR, Log, Reading
 from kcgraph.data.order import (
@@ -29,6 +29,7 @@ TAGGING_ADVICE = (
     "Give each item's KCs with --qmatrix: `kcgraph check LOG --template qmatrix.csv` writes a file to fill "
     "in, and `kcgraph discover` proposes one. If a column does hold the KCs, name it with --column kc=NAME."
 )
+_BLOCK = 1 << 16
 
 
 class MissingKcsError(KcgraphError):
@@ -41,6 +42,7 @@ def build_log(
     ordered: bool = True,
     need_kcs: bool = True,
     item_kcs: Mapping[str, str] | None = None,
+    kc_names: Mapping[str, str] | None = None,
     reading: Reading | None = None,
 ) -> Log:
     """The log of a frame whose cells need no more checking.
@@ -50,13 +52,11 @@ def build_log(
     apart), ``code`` and ``file``. ``item_kcs`` takes the place of the ``kc`` column. Answers with no KC
     are dropped if ``need_kcs``. What is dropped or assumed here is added to ``reading``.
     """
-    reading = reading or Reading()
+    reading, kc_names = reading or Reading(), kc_names or {}
     dropped = Counter(reading.dropped)
     refuse_too_many_answers(len(frame), "The log")
     students, student = factorised(frame["student"])
-    ids = [
-        pl.col(name).cast(pl.String).cast(pl.Categorical) for name in ("item", "kc") if _is_loose(frame, name)
-    ]
+    ids = [categorical(frame[name]) for name in ("item", "kc") if name in frame]
     frame = frame.with_columns(*ids, student=student, row=pl.int_range(pl.len(), dtype=pl.Int32))
     if "kc" in frame and item_kcs is None:
         _refuse_free_text(frame["kc"])
@@ -68,19 +68,16 @@ def build_log(
         raise MissingKcsError(f"None of the answers has a KC. {TAGGING_ADVICE}")
     if not ordered or any(name in frame for name in MOMENT):
         frame = with_ties_settled(frame, students)
-    notes += _kc_notes(frame["kc"])
+    notes += _kc_notes(frame["kc"], kc_names)
     reading = replace(reading, dropped=dict(dropped), notes=(*reading.notes, *notes))
-    return _encoded(frame, students, in_time, reading)
+    log = _encoded(frame, students, in_time, reading)
+    return replace(log, kc_names={kc: kc_names[kc] for kc in log.kcs if kc in kc_names})
 
 
 def kc_lists(cells: pl.Expr) -> pl.Expr:
     """The distinct KCs in each cell, sorted."""
     kc = pl.element().str.strip_chars()
     return cells.str.split(KC_SEPARATOR).list.eval(kc.filter(kc != "")).list.unique().list.sort()
-
-
-def _is_loose(frame: pl.DataFrame, name: str) -> bool:
-    return name in frame and frame[name].dtype != pl.Categorical()
 
 
 def _refuse_free_text(cells: pl.Series) -> None:
@@ -137,7 +134,7 @@ def _with_items_and_kcs(frame: pl.DataFrame, item_kcs: Mapping[str, str] | None)
     return frame.with_columns(kc=kcs, item=pl.col("item").fill_null(kcs) if "item" in frame else kcs)
 
 
-def _kc_notes(cells: pl.Series) -> list[str]:
+def _kc_notes(cells: pl.Series, kc_names: Mapping[str, str]) -> list[str]:
     """On KCs that the answers cannot tell apart, and on KCs that may be one."""
     sets = cells.unique().cast(pl.String).str.split(KC_SEPARATOR).to_frame("kc").with_row_index("set")
     kcs = sets.explode("kc").drop_nulls().group_by("kc").agg(pl.col("set").sort()).sort("kc")
@@ -151,7 +148,8 @@ def _kc_notes(cells: pl.Series) -> list[str]:
             kcs.group_by(key.alias("key"), maintain_order=True).agg("kc").filter(pl.col("kc").list.len() > 1)
         )
         if len(groups):
-            named = "; ".join(listed(group, 4) for group in groups["kc"].head(3))
+            shown = ([kc_names.get(kc, kc) for kc in group] for group in groups["kc"].head(3))
+            named = "; ".join(listed(group, 4) for group in shown)
             more = f"; and {len(groups) - 3:,} more groups" if len(groups) > 3 else ""
             notes.append(f"These KCs are {fault}: {named}{more}.")
     return notes
@@ -191,5 +189,10 @@ def _tags(cells: pl.Series) -> tuple[tuple[str, ...], Ints, Ints]:
     sizes = lists.list.len().fill_null(0).cast(pl.Int32).to_numpy()
     if (sizes == 1).all():
         return tuple(kcs), np.arange(len(cells) + 1), kc[set_of_answer]
-    counts = sizes[set_of_answer]
-    return tuple(kcs), starts_of(counts), kc[spans(starts_of(sizes)[set_of_answer], counts)]
+    set_start = starts_of(sizes)
+    # In blocks, because the indices behind all tags at once would double the peak of memory.
+    blocks = np.array_split(set_of_answer, len(cells) // _BLOCK + 1)
+    tag_kc = np.concatenate([kc[spans(set_start[block], sizes[block])] for block in blocks])
+    tag_start = np.zeros(len(cells) + 1, np.int64)
+    np.cumsum(sizes[set_of_answer], out=tag_start[1:])
+    return tuple(kcs), tag_start, tag_kc

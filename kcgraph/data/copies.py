@@ -22,8 +22,8 @@ def merge_copies(frame: pl.DataFrame) -> pl.DataFrame:
     suspects = _suspects(frame)
     if not suspects.any():
         return frame
-    rows = frame.with_row_index("at").filter(suspects)
     occasion = [name for name in ("student", "item", *MOMENT) if name in frame]
+    rows = frame.with_row_index("at").filter(suspects).filter(pl.struct(occasion).is_duplicated())
     key = [*occasion, *(name for name in ("correct", "code") if name in frame)]
     tag = ["kc"] if "kc" in frame else []
     if "order" not in frame:

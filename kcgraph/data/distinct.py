@@ -10,26 +10,34 @@ from kcgraph.arrays import Ints
 
 def factorised(cells: pl.Series) -> tuple[pl.Series, Ints]:
     """The distinct values as sorted text, with any null first, and each cell's index among them."""
-    cells = cells if cells.dtype == pl.Categorical else cells.cast(pl.String).cast(pl.Categorical)
+    cells = categorical(cells)
     distinct = cells.unique()
-    values = distinct.cast(pl.String)
-    rank = values.arg_sort()
-    distinct_codes = _codes(distinct.gather(rank))
-    index = np.zeros(distinct_codes.max(initial=0) + 1, np.int32)
-    index[distinct_codes] = np.arange(len(values))
-    return values.gather(rank), index[_codes(cells)]
+    distinct = distinct.gather(distinct.cast(pl.String).arg_sort())
+    index = _spread(pl.int_range(len(distinct), dtype=pl.Int32, eager=True), distinct, cells)
+    return distinct.cast(pl.String), index.fill_null(0).to_numpy(writable=True)
 
 
 def mapped(cells: pl.Series, change: Callable[[pl.Expr], pl.Expr]) -> pl.Series:
-    """``change`` applied to every cell of a categorical column. Text comes back as categorical."""
-    before = cells.unique().cast(pl.String)
-    if before.equals(before.to_frame("cell").select(change(pl.col("cell"))).to_series()):
-        return cells.cast(pl.Categorical)
-    values, index = factorised(cells)
-    after = values.to_frame("cell").select(change(pl.col("cell"))).to_series()
-    return (after.cast(pl.Categorical) if after.dtype == pl.String else after).gather(index).alias(cells.name)
+    """``change`` applied to the text of every cell but the nulls. Text comes back as categorical."""
+    cells = categorical(cells)
+    distinct = cells.unique()
+    before = distinct.cast(pl.String)
+    after = before.to_frame("cell").select(change(pl.col("cell"))).to_series()
+    if after.dtype != pl.String:
+        return _spread(after, distinct, cells)
+    return cells if after.equals(before) else _spread(categorical(after), distinct, cells)
 
 
-def _codes(cells: pl.Series) -> Ints:
-    """Category numbers from 1, with 0 for null."""
-    return (cells.to_physical() + 1).fill_null(0).to_numpy()
+def categorical(cells: pl.Series) -> pl.Series:
+    """A column of any type as categories of text."""
+    return cells if cells.dtype == pl.Categorical else cells.cast(pl.String).cast(pl.Categorical)
+
+
+def _spread(values: pl.Series, distinct: pl.Series, cells: pl.Series) -> pl.Series:
+    """For each cell, the value that stands beside its category in ``distinct``; null for a null."""
+    codes = distinct.to_physical().drop_nulls().to_numpy()
+    if not len(codes):
+        return values.clear(len(cells)).alias(cells.name)
+    place = np.zeros(codes.max() + 1, np.uint32)
+    place[codes] = distinct.is_not_null().arg_true().to_numpy()
+    return values.gather(place).gather(cells.to_physical()).alias(cells.name)

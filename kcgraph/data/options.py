@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TypedDict
 
 from kcgraph.data.qmatrix import QMatrix, read_qmatrix
-from kcgraph.data.table import Table, TableSource, listed
+from kcgraph.data.table import TableSource, listed
 from kcgraph.data.times import DATE_ORDERS
 from kcgraph.errors import KcgraphError
 
@@ -44,11 +44,9 @@ class Settings:
     date_order: str | None
     max_score: float
     encoding: str | None
-    several: bool
-    """Whether several files are read together."""
 
     @classmethod
-    def of(cls, options: LogOptions, several: bool) -> Settings:
+    def of(cls, options: LogOptions) -> Settings:
         """Check the options, and read the Q-matrix."""
         columns, max_score = options.get("columns") or {}, options.get("max_score")
         date_order, qmatrix = options.get("date_order"), options.get("qmatrix")
@@ -68,9 +66,4 @@ class Settings:
             date_order=date_order,
             max_score=max_score or 1.0,
             encoding=options.get("encoding"),
-            several=several,
         )
-
-    def prefix(self, table: Table) -> str:
-        """What to put before an id that is only a position in this file, such as question 1."""
-        return f"{table.path.stem if table.path else table.name}: " if self.several else ""

@@ -16,11 +16,13 @@ from kcgraph.data.table import Table, TableSource, key_of, listed, read_table
 from kcgraph.errors import KcgraphError
 from kcgraph.files import unescaped
 
+_LABEL_COLUMNS = {"", "id", "index", *map(key_of, names.ITEM + names.KC)}
 _TITLES = (
     r"(?s)(\d+): .*",  # a Canvas question, by its id
     r"(?s)\d+: (.*)",  # or by its text
     r"(.*) \(\d+\)",  # a Canvas assignment, by its title
     r".* \((\d+)\)",  # or by its id
+    r"(\d+)\.0",  # a number that has been through a column of floats
     r"(.*?)\s*/[\d.,]+",  # a column header with its maximum mark
 )
 
@@ -49,14 +51,17 @@ class QMatrix:
         """
         readings = [self] if self.transposed is None else [self, self.transposed]
         by_name = [(reading, matching_names(items, reading.tags)) for reading in readings if reading.named]
-        best = max(by_name, key=lambda pair: len(pair[1]), default=None)
-        if best and best[1]:
+        best = max(by_name, key=lambda pair: _closeness(pair[1]), default=None)
+        if best and len(best[1]) == len(items):
             return best
-        numbered = all(item.isdecimal() for item in item_order or items)
-        order = item_order or (sorted(items, key=int) if numbered else ())
+        # Before a partial match of names: numbers that count from 0 and from 1 nearly match, one place off.
+        order = item_order or (sorted(items, key=int) if all(item.isdecimal() for item in items) else ())
+        numbered = any(list(item_order) == [str(at + start) for at in range(len(order))] for start in (0, 1))
         for reading in readings:
             if len(order) == len(reading.tags) and (not reading.named or (numbered and item_order)):
                 return reading, dict(zip(order, reading.tags, strict=True))
+        if best and best[1]:
+            return best
         if self.named:
             raise KcgraphError(
                 f"No item of the log is in {self.name}. The log has "
@@ -75,6 +80,10 @@ def matching_names(wanted: Collection[str], offered: Collection[str]) -> dict[st
     pairs = {(left[0][key], left[1][key]) for key in left[0].keys() & left[1].keys()}
     uses = Counter(name for name, _ in pairs)
     return found | {name: other for name, other in sorted(pairs) if uses[name] == 1}
+
+
+def _closeness(matches: Mapping[str, str]) -> tuple[int, int]:
+    return sum(name == other for name, other in matches.items()), len(matches)
 
 
 def _by_spelling(names: list[str]) -> dict[str, str]:
@@ -141,10 +150,8 @@ def _not_flags(cells: pl.Series) -> pl.Series:
 def _from_grid(table: Table, cells: pl.DataFrame) -> QMatrix:
     header = pl.select(unescaped(pl.lit(pl.Series(table.header)))).to_series().to_list()
     used = [at for at, name in enumerate(header) if name or cells[f"c{at}"].count()]
-    has_labels = not table.headerless and (
-        key_of(header[used[0]]) in {"", "id", *map(key_of, names.ITEM + names.KC)}
-        or _not_flags(cells[f"c{used[0]}"]).any()
-    )
+    says_labels = not table.headerless and key_of(header[used[0]]) in _LABEL_COLUMNS
+    has_labels = says_labels or 2 * _not_flags(cells[f"c{used[0]}"]).sum() >= len(cells)
     labels = cells[f"c{used.pop(0)}"].fill_null("").to_list() if has_labels else None
     for at in list(used):
         faulty = _not_flags(cells[f"c{at}"])

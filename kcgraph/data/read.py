@@ -6,6 +6,7 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from typing import TypeAlias, Unpack
 
@@ -35,23 +36,22 @@ def read_log(source: LogSource, *, need_kcs: bool = True, **options: Unpack[LogO
     """
     if isinstance(source, Log):
         return _reread(source, options)
-    sources = log_files(source)
-    settings = Settings.of(options, several=len(sources) > 1)
-    name, kind, answers = _read_answers(sources, settings)
+    settings = Settings.of(options)
+    name, kind, answers = _read_answers(log_files(source), settings)
     if not len(answers.frame):
-        reasons = ", ".join(f"{reason}: {count:,}" for reason, count in answers.dropped.items())
+        reasons = ", ".join(f"{reason}: {rows:,}" for reason, rows in answers.dropped.items())
         raise KcgraphError(
             f"{name} has no answers" + (f". Rows dropped, by reason: {reasons}." if reasons else ".")
         )
     answers, item_kcs = _tagged(answers, settings.qmatrix, name, need_kcs)
-    log = build_log(
+    return build_log(
         answers.frame,
         ordered=answers.ordered and not settings.unordered,
         need_kcs=need_kcs,
         item_kcs=item_kcs,
         reading=Reading(kind, answers.dropped, answers.notes),
+        kc_names=answers.kc_names,
     )
-    return replace(log, kc_names={kc: answers.kc_names[kc] for kc in log.kcs if kc in answers.kc_names})
 
 
 def log_files(source: TableSource | Sequence[TableSource]) -> list[TableSource]:
@@ -95,17 +95,31 @@ def _reread(log: Log, options: LogOptions) -> Log:
 def _read_answers(sources: list[TableSource], settings: Settings) -> tuple[str, str, Answers]:
     """What to call the sources, their format, and all their answers."""
     parts: list[tuple[str, str, Answers]] = []
-    for number, source in enumerate(sources, 1):
-        for table in read_tables(source, (*KNOWN_COLUMNS, *settings.columns.values()), settings.encoding):
-            if table.path is None and settings.several:
-                table = replace(table, name=f"Data frame {number}")
+    for source, label in zip(sources, _labels(sources), strict=True):
+        tables = read_tables(source, (*KNOWN_COLUMNS, *settings.columns.values()), settings.encoding)
+        for table in tables:
+            prefix = " ".join([label] * (len(sources) > 1) + [table.sheet] * (len(tables) > 1))
+            name = label if table.path is None and prefix else table.name
+            table = replace(table, name=name, prefix=prefix and f"{prefix}: ")
             kind = format_of(table, settings)
-            parts.append((table.name, kind.NAME, kind.read(table, settings).noting(*table.notes)))
+            parts.append((name, kind.NAME, kind.read(table, settings).noting(*table.notes)))
     parts = [part for part in parts if len(part[2].frame) or part[2].dropped] or parts[:1]
     if len(parts) == 1:
         return parts[0]
     kinds = " and ".join(dict.fromkeys(kind for _, kind, _ in parts))
     return f"The log in {len(parts)} parts", kinds, _joined([(name, answers) for name, _, answers in parts])
+
+
+def _labels(sources: list[TableSource]) -> list[str]:
+    """A short name for each source: a file's stem, with as many of its folders as tell them all apart."""
+    paths = [
+        Path(source).resolve().with_suffix("").parts
+        if isinstance(source, str | os.PathLike)
+        else (f"Frame {at}",)
+        for at, source in enumerate(sources, 1)
+    ]
+    depth = next(depth for depth in count(1) if len({path[-depth:] for path in paths}) == len(set(paths)))
+    return ["/".join(path[-depth:]) for path in paths]
 
 
 def _joined(parts: list[tuple[str, Answers]]) -> Answers:

@@ -28,9 +28,13 @@ MISSING = (
 _WORDS = dict.fromkeys(RIGHT + RIGHT_ABROAD, 1.0) | dict.fromkeys(WRONG + WRONG_ABROAD, 0.0)
 
 
+def _plain(cells: pl.Expr) -> pl.Expr:
+    return cells.str.strip_chars().str.normalize("NFKC")
+
+
 def number(cells: pl.Expr) -> pl.Expr:
     """A small number, with a decimal point or comma; null where the text is not one."""
-    return cells.str.strip_chars().str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    return _plain(cells).str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
 
 
 def is_missing(cells: pl.Expr) -> pl.Expr:
@@ -40,7 +44,7 @@ def is_missing(cells: pl.Expr) -> pl.Expr:
 
 def result(cells: pl.Expr, out_of: pl.Expr | float = 1.0) -> pl.Expr:
     """From 0 (wrong) to 1 (right). Null where the result is missing, and NaN where it is not a result."""
-    text = cells.str.strip_chars().str.to_lowercase()
+    text = _plain(cells).str.to_lowercase()
     share = pl.coalesce(
         number(text) / out_of,
         text.replace_strict(_WORDS, default=None, return_dtype=pl.Float64),

@@ -41,6 +41,8 @@ def shortfall(log: Log) -> str | None:
         return (
             f"Too few students: the log has {len(log.students)}, and a graph needs at least {MIN_STUDENTS}."
         )
+    if len(log) == len(log.students):
+        return "Each student has a single answer. Name the students' column with --column student=NAME."
     if log.correct.min() == log.correct.max():
         return "Every answer has the same result, so the answers show nothing. Check the result column."
     return None

@@ -10,9 +10,11 @@ from pathlib import Path
 from statistics import median_high
 from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
+import numpy as np
 import polars as pl
 
 from kcgraph.data.limits import refuse_too_many_answers
+from kcgraph.data.log import KC_SEPARATOR
 from kcgraph.data.text import HEAD_ROWS, head_of, read_text, requoted, separator_of
 from kcgraph.errors import KcgraphError
 from kcgraph.files import PathLike, unescaped
@@ -39,8 +41,8 @@ def listed(names: Iterable[str], most: int = 12) -> str:
 
 
 def trimmed(cells: pl.Expr) -> pl.Expr:
-    """Text without the spaces around it and with accents in one form; null where nothing is left."""
-    return cells.str.strip_chars().str.normalize("NFC").replace("", None)
+    """Text with no spaces around it, and one form of accent and space; null where nothing is left."""
+    return cells.str.strip_chars().str.normalize("NFC").str.replace_all("\xa0", " ").replace("", None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +59,9 @@ class Table:
     separator: str = ""
     path: Path | None = None
     notes: tuple[str, ...] = ()
+    sheet: str = ""
+    prefix: str = ""
+    """Among several tables, what goes before an id that is only a position, such as question 1."""
 
     def find(self, *names: str) -> int | None:
         """The position of the first of these names that is a column, in any case or spacing."""
@@ -90,7 +95,7 @@ class Table:
         if dtype.is_float():
             return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
         if dtype == pl.List:
-            return cells.cast(pl.List(pl.String)).list.join("~~")
+            return cells.cast(pl.List(pl.String)).list.join(KC_SEPARATOR)
         return cells.cast(pl.String)
 
     def column(self, *names: str) -> pl.Expr | None:
@@ -190,15 +195,23 @@ def _as_polars(frame: Any) -> pl.LazyFrame:
     if any(frame.index.names) or frame.index.dtype.kind not in "iu":
         frame = frame.reset_index(allow_duplicates=True)
     # Column by column, because Polars' own conversion needs pyarrow and fails on columns of mixed types.
-    columns = []
-    for name, cells in frame.items():
-        values = cells.to_numpy()
-        if values.dtype.kind not in "biufM":
-            values = cells.astype("string").to_numpy(object, na_value=None).tolist()
-        columns.append(pl.Series(str(name), values, pl.String if isinstance(values, list) else None))
+    columns = [_from_pandas(cells).alias(str(name)) for name, cells in frame.items()]
     if len({cells.name for cells in columns}) < len(columns):
         raise KcgraphError("The data frame has two columns of the same name.")
     return pl.LazyFrame(columns)
+
+
+def _from_pandas(cells: pd.Series) -> pl.Series:
+    values = cells.to_numpy()
+    if values.dtype.kind in "biufM":
+        return pl.Series(values.astype("datetime64[us]") if values.dtype.kind == "M" else values)
+    if cells.dtype == object:
+        cells = cells.map(lambda cell: KC_SEPARATOR.join(map(str, cell)) if _is_list(cell) else cell)
+    return pl.Series(cells.astype("string").to_numpy(object, na_value=None).tolist(), dtype=pl.String)
+
+
+def _is_list(cell: object) -> bool:
+    return isinstance(cell, list | tuple | set | np.ndarray)
 
 
 def _from_frame(frame: pl.LazyFrame, name: str) -> Table:
@@ -247,7 +260,7 @@ def _from_workbook(path: Path, known: set[str]) -> list[Table]:
         if (at := _header_position(head, known)) is not None:
             body = _by_position(grid.slice(at + (not _holds_results(head[at]))).lazy())
             name = f"{path}, sheet {sheet!r}" if len(grids) > 1 else str(path)
-            tables[sheet] = Table(name, _as_header(head[at]), body, at + 1, path=path)
+            tables[sheet] = Table(name, _as_header(head[at]), body, at + 1, path=path, sheet=sheet)
     if not tables:
         raise KcgraphError(f"{path} is empty.")
     main = max(tables.values(), key=lambda table: (_known_count(table.header, known), len(table.header) > 1))
@@ -270,7 +283,9 @@ def _as_header(cells: Sequence[str]) -> tuple[str, ...]:
 
 
 def _holds_results(row: Sequence[str]) -> bool:
-    return any(row) and all(_BARE_CELL.fullmatch(cell.strip()) for cell in row)
+    """Whether a row is all results, perhaps after an id. A header such as ``id,0,1`` is too short to tell."""
+    cells = row[1:] if sum(map(bool, row)) > 3 else row
+    return any(cells) and all(_BARE_CELL.fullmatch(cell.strip()) for cell in cells)
 
 
 def _known_count(row: Sequence[str], known: set[str]) -> int:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from kcgraph.data.limits import refuse_too_many_answers
+from kcgraph.data.limits import MAX_ANSWERS, refuse_too_many_answers
 from kcgraph.errors import KcgraphError
 
 SEPARATORS = "\t;,|"
@@ -33,14 +33,21 @@ def read_text(path: Path, encoding: str | None = None) -> tuple[bytes, bool]:
             data = gzip.decompress(path.read_bytes())
         except (OSError, EOFError, zlib.error) as error:
             raise KcgraphError(f"{path} is a damaged or incomplete gzip file: {error}.") from None
+        _refuse_long_text(data[:HEAD_BYTES], len(data), path)
     else:
-        # Later rows are often longer than the first, so only a file far past the limit is refused unread.
-        refuse_too_many_answers(path.stat().st_size * head.count(b"\n") // (2 * HEAD_BYTES), str(path))
+        _refuse_long_text(head, path.stat().st_size, path)
         data = path.read_bytes()
     is_unicode = True
     if not data.isascii() or b"\0" in data[:HEAD_BYTES]:
         data, is_unicode = _as_utf8(data, path, encoding)
     return data if b"\n" in data[:HEAD_BYTES] else data.replace(b"\r", b"\n"), is_unicode
+
+
+def _refuse_long_text(head: bytes, size: int, path: Path) -> None:
+    """Later rows are often longer than the first, so only a file far past the limit is refused unread."""
+    rows = size * head.count(b"\n") // HEAD_BYTES
+    if rows > 2 * MAX_ANSWERS:
+        refuse_too_many_answers(rows, str(path))
 
 
 def _as_utf8(data: bytes, path: Path, encoding: str | None) -> tuple[bytes, bool]:

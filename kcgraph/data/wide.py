@@ -12,6 +12,8 @@ from kcgraph.data.results import number
 from kcgraph.data.table import Table
 from kcgraph.errors import KcgraphError
 
+SUMMARY_ROW = r"(?i)^(class |grand |group |overall )?(total|sum|average|mean)s?:?$"
+
 
 @dataclass(frozen=True)
 class ItemColumn:
@@ -45,6 +47,7 @@ def wide_answers(
     Where marks are ``capped``, a bonus counts as full marks and a penalty as none.
     """
     rows = without(rows, pl.col("student").is_null(), "no student", dropped)
+    rows = without(rows, pl.col("student").str.contains(SUMMARY_ROW), "not a student", dropped)
     items = [column for column in items if column.out_of > 0]
     names = [column.item for column in items]
     if not names:

@@ -9,14 +9,14 @@ from kcgraph.data.answers import Answers, without
 from kcgraph.data.options import Settings
 from kcgraph.data.results import number
 from kcgraph.data.table import Table
-from kcgraph.data.wide import ItemColumn, student_cells, wide_answers
+from kcgraph.data.wide import SUMMARY_ROW, ItemColumn, student_cells, wide_answers
 from kcgraph.errors import KcgraphError
 
 NAME = "canvas-gradebook"
 COLUMNS = ("Student", "ID", "SIS User ID", "SIS Login ID", "Section")
 TEST_STUDENT = r"(?i)^(test student|student, test)$"
 
-_ASSIGNMENT = re.compile(r".+ \(\d+\)", re.DOTALL)
+_ASSIGNMENT = re.compile(r".+[(\uff08]\d+[)\uff09]", re.DOTALL)
 
 
 def matches(table: Table, settings: Settings) -> bool:
@@ -39,6 +39,6 @@ def read(table: Table, settings: Settings) -> Answers:
     dropped = Counter[str]()
     rows = rows.filter(pl.col("row") != possible["row"][0])
     rows = rows.with_columns(student=pl.coalesce(student_cells(table, settings, "ID", "Student")))
-    rows = without(rows, name.is_null(), "not a student", dropped)
+    rows = without(rows, name.str.contains(SUMMARY_ROW).fill_null(True), "not a student", dropped)
     rows = without(rows, name.str.contains(TEST_STUDENT), "test student", dropped)
     return wide_answers(table, rows, items, dropped, capped=True)

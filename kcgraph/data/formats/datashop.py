@@ -17,7 +17,7 @@ COLUMNS = ("Anon Student Id", "Problem Name", "Step Name", "First Attempt", "Out
 _RESULT = ("First Attempt", "Correct First Attempt", "Outcome")
 _TIME = ("First Transaction Time", "Step Start Time", "Time")
 # pandas and Polars add a suffix to a header that repeats.
-_MODEL = re.compile(r"KC\s*\((.*)\)(?:\.\d+|_duplicated_\d+)?", re.IGNORECASE)
+_MODEL = re.compile(r"KC\s*[(\uff08](.*)[)\uff09](?:\.\d+|_duplicated_\d+)?", re.IGNORECASE)
 _BUILT_IN = ("single-kc", "unique-step")
 _OUTCOMES = {
     "ok": "correct",
@@ -57,7 +57,7 @@ def read(table: Table, settings: Settings) -> Answers:
         .otherwise(outcome.replace(_OUTCOMES)),
         time=pl.coalesce(times) if times else None,
         # A step has one first attempt in each view, so a row that another sample repeats is a copy.
-        order=(pl.lit("1") if view is None else view) if times else None,
+        order=pl.when(pl.coalesce(times).count() > 0).then(1 if view is None else view) if times else None,
     )
     if model and len(models) > 1:
         answers = answers.noting(f"The KC model is {model!r}. To choose another, use --kc-model.")

@@ -16,69 +16,63 @@ from kcgraph.data.wide import ItemColumn, wide_answers
 NAME = "matrix"
 COLUMNS = ()
 
+_SAMPLE_ROWS = 1000
 _STUDENT = (*names.STUDENT, "id", "name", "index", "unnamed 0")
 _NOT_ITEMS = {"total", "sum", "score", "percent", "percentage", "average", "mean", "grade", "gender", "sex"}
 _NOT_ITEMS |= {"totalscore", "class", "group", "section", "age", "year", "time", "date", "timestamp"}
 _NOT_ITEMS |= set(map(key_of, _STUDENT))
-_SUMMARY_ROW = r"(?i)^(class |overall )?(total|sum|average|mean)s?:?$"
 _MAXIMUM_ROW = r"(?i)^(out of|max(imum)?\.?( (score|points|marks?))?|points possible)$"
 
 
 def matches(table: Table, settings: Settings) -> bool:
     if table.headerless:
         return True
-    if (
-        settings.columns.keys() - {"student"}
-        or table.find(*names.ITEM, *names.KC, *names.CORRECT[:4]) is not None
-    ):
+    is_long = table.find(*names.ITEM, *names.KC, "correct", "is correct") is not None
+    if is_long or settings.columns.keys() - {"student"}:
         return False
-    cells = table.cells().head(200)
-    return len(_result_columns(table, cells, _maxima(table, cells, settings))) >= 2
+    rows = table.cells()
+    return len(_item_positions(table, rows, _maxima(table, rows, settings), settings)) >= 2
 
 
 def read(table: Table, settings: Settings) -> Answers:
     rows, dropped = table.cells(), Counter[str]()
     if table.headerless:
-        items = [ItemColumn(at, str(at + 1)) for at in range(_width(rows))]
-        return wide_answers(table, rows.with_columns(student=_numbered(table, settings)), items, dropped)
+        return _read_headerless(table, rows, settings)
     maxima = _maxima(table, rows, settings)
-    label = _student_position(table, rows, settings)
-    student = _numbered(table, settings) if label is None else pl.col(f"c{label}")
-    rows = rows.with_columns(student=student)
-    for pattern in (_SUMMARY_ROW, _MAXIMUM_ROW):
-        rows = without(rows, pl.col("student").str.contains(pattern), "not a student", dropped)
-    others = [at for at, name in enumerate(table.header) if at != label and name]
-    positions = {*_result_columns(table, rows, maxima), *_in_qmatrix(table, others, settings)} - {label}
-    items = [ItemColumn(at, _item(table.header[at]), maxima[at]) for at in sorted(positions)]
+    rows = without(rows, pl.col("c0").str.contains(_MAXIMUM_ROW), "not a student", dropped)
+    positions = _item_positions(table, rows, maxima, settings)
+    label = _student_position(table, rows, positions, settings)
+    rows = rows.with_columns(student=_numbered(table) if label is None else pl.col(f"c{label}"))
+    items = [ItemColumn(at, _item(table.header[at]), maxima[at]) for at in positions if at != label]
     answers = wide_answers(table, rows, items, dropped)
-    if unread := [table.header[at] for at in others if at not in positions]:
+    if unread := [name for at, name in enumerate(table.header) if name and at not in (label, *positions)]:
         answers = answers.noting(f"These columns were not read as items: {listed(unread, 5)}.")
-    if repeats := len(rows) - rows["student"].n_unique():
-        answers = answers.noting(
-            f"{repeats:,} rows have the id of an earlier row, and count as the same student."
-        )
+    if repeats := rows["student"].count() - rows["student"].drop_nulls().n_unique():
+        answers = answers.noting(f"Rows with the same id count as one student, which joins {repeats:,} rows.")
     return answers
 
 
-def _width(rows: pl.DataFrame) -> int:
-    """The number of columns, without any empty ones that a trailing separator made."""
-    return max(at for at, cells in enumerate(rows.drop("row"), 1) if cells.count())
+def _read_headerless(table: Table, rows: pl.DataFrame, settings: Settings) -> Answers:
+    has_ids = rows.select(result(pl.col("c0")).is_nan().mean().fill_null(0) > 0.5).item()
+    # A trailing separator makes an empty column that is no item.
+    width = max(at for at, cells in enumerate(rows.drop("row"), 1) if cells.count())
+    items = [ItemColumn(at, str(at + 1 - has_ids), settings.max_score) for at in range(has_ids, width)]
+    rows = rows.with_columns(student=pl.col("c0") if has_ids else _numbered(table))
+    return wide_answers(table, rows, items, Counter())
 
 
-def _numbered(table: Table, settings: Settings) -> pl.Expr:
-    return pl.lit(settings.prefix(table)) + pl.int_range(1, pl.len() + 1).cast(pl.String)
+def _numbered(table: Table) -> pl.Expr:
+    return pl.lit(table.prefix) + pl.int_range(1, pl.len() + 1).cast(pl.String)
 
 
-def _student_position(table: Table, rows: pl.DataFrame, settings: Settings) -> int | None:
+def _student_position(table: Table, rows: pl.DataFrame, items: list[int], settings: Settings) -> int | None:
+    """A column with a student's name for it, or else a first column that holds ids."""
     if name := settings.columns.get("student"):
         return table.position(name)
     if (position := table.find(*_STUDENT)) is not None:
         return position
-    first = next(at for at in range(len(table.header)) if table.header[at] or rows[f"c{at}"].count())
-    is_id = rows[f"c{first}"].n_unique() > 0.8 * len(rows) and first not in _result_columns(
-        table, rows, _maxima(table, rows, settings)
-    )
-    return first if is_id or not table.header[first] else None
+    first = next(at for at, name in enumerate(table.header) if name or rows[f"c{at}"].count())
+    return first if first not in items and rows[f"c{first}"].n_unique() > 0.8 * len(rows) else None
 
 
 def _item(header: str) -> str:
@@ -96,18 +90,23 @@ def _maxima(table: Table, rows: pl.DataFrame, settings: Settings) -> list[float]
     return maxima
 
 
-def _result_columns(table: Table, rows: pl.DataFrame, maxima: list[float]) -> list[int]:
-    """The named columns in which most of the filled cells are results."""
-    candidates = [at for at, name in enumerate(table.header) if name and key_of(name) not in _NOT_ITEMS]
-    shares = rows.select(
-        result(pl.col(f"c{at}"), maxima[at]).is_not_nan().mean().alias(f"c{at}") for at in candidates
+def _item_positions(table: Table, rows: pl.DataFrame, maxima: list[float], settings: Settings) -> list[int]:
+    """The columns that mostly hold results, that the Q-matrix names, or that hold marks in a numbered series.
+
+    The last two are items whatever is in them, so that a mark out of range is an error and not a loss.
+    """
+    named = {at: name for at, name in enumerate(table.header) if name}
+    qmatrix = settings.qmatrix.tags if settings.qmatrix and settings.qmatrix.named else {}
+    tagged = matching_names(list(named.values()), qmatrix)
+    stems = {at: re.sub(r"\d+[a-z]?", "#", key_of(_item(name))) for at, name in named.items()}
+    series = {stem for stem, count in Counter(stems.values()).items() if count > 1 and "#" in stem}
+    fits = {at: result(pl.col(f"c{at}"), maxima[at]).is_not_nan() for at in named}
+    fits |= {at: fits[at] | number(pl.col(f"c{at}")).is_not_nan() for at in named if stems[at] in series}
+    shares = rows.head(_SAMPLE_ROWS).select(
+        fit.mean().fill_null(1).alias(str(at)) for at, fit in fits.items()
     )
-    return [at for at in candidates if (share := shares[f"c{at}"][0]) is None or share > 0.5]
-
-
-def _in_qmatrix(table: Table, positions: list[int], settings: Settings) -> list[int]:
-    """The columns that the Q-matrix names, which are items whatever they hold."""
-    if settings.qmatrix is None or not settings.qmatrix.named:
-        return []
-    named = matching_names([table.header[at] for at in positions], settings.qmatrix.tags)
-    return [at for at in positions if table.header[at] in named]
+    return [
+        at
+        for at, name in named.items()
+        if name in tagged or (key_of(name) not in _NOT_ITEMS and shares[str(at)][0] > 0.5)
+    ]

@@ -24,8 +24,10 @@ class Format(Protocol):
     """A module that reads one kind of file."""
 
     NAME: str
-    COLUMNS: tuple[str, ...]
-    """Names that mark the header row."""
+
+    @property
+    def COLUMNS(self) -> tuple[str, ...]:
+        """Names that mark the header row."""
 
     def matches(self, table: Table, settings: Settings) -> bool:
         """Whether the table is of this kind."""

@@ -19,6 +19,7 @@ NAME = "sequences"
 COLUMNS = ()
 
 _PADDING = "-1"
+_RESULTS = ("0", "1", "0.0", "1.0", _PADDING)
 _Line = tuple[int, list[str]]
 """A line's number and its cells."""
 
@@ -49,21 +50,27 @@ def read(table: Table, settings: Settings) -> Answers:
         line = lines[size * faulty["student"][0] + size - 1][0]
         raise KcgraphError(f"{table.name}, row {line}: {faulty['cell'][0][:40]!r} is not a result.")
     frame = without(frame.drop("cell"), pl.col("correct").is_null(), "no result", dropped).with_columns(
-        student=pl.lit(settings.prefix(table)) + (pl.col("student") + 1).cast(pl.String),
+        student=pl.lit(table.prefix) + (pl.col("student") + 1).cast(pl.String),
         kc=joined_ids(pl.col("kc")),
     )
     return Answers(frame.cast({pl.String: pl.Categorical}), dropped)
 
 
 def _lines(rows: Iterable[list[str]]) -> list[_Line]:
-    """The lines that are not empty, without the blank cells that trail them."""
-    lines = []
+    """The lines below any title that are not empty, without the blank cells that trail them."""
+    lines: list[_Line] = []
     for number, cells in enumerate(rows, 1):
         while cells and not cells[-1].strip():
             cells.pop()
-        if cells:
+        if cells and (lines or len(cells) > 2 or _length(cells) is not None):
             lines.append((number, cells))
     return lines
+
+
+def _length(cells: list[str]) -> int | None:
+    """The number on a student's first line, which may have an id before it."""
+    last = cells[-1].strip().removesuffix(".0")
+    return int(last) if len(cells) <= 2 and last.isdecimal() else None
 
 
 def _lines_per_student(lines: list[_Line]) -> int:
@@ -73,21 +80,24 @@ def _lines_per_student(lines: list[_Line]) -> int:
         for start in range(0, min(len(lines), 48), size):
             first, *rest = (cells for _, cells in lines[start : start + size])
             fits = len(rest) == size - 1 and len({len(cells) for cells in rest}) == 1
-            fits = fits and len(first) <= 2 and first[-1].strip().isdecimal() and len(first) <= len(rest[0])
-            if not fits or not {cell.strip() for cell in rest[-1]} <= {"0", "1", "0.0", "1.0", _PADDING}:
+            fits = fits and _length(first) is not None and len(first) <= len(rest[0])
+            if not fits or 2 * sum(cell.strip() in _RESULTS for cell in rest[-1]) <= len(rest[-1]):
                 return start
         return len(lines)
 
     size = max((3, 4), key=fitting)
-    # A table of two columns fits too, but its lines are all of one length.
-    return size if fitting(size) and len({len(cells) for _, cells in lines}) > 1 else 0
+    if not fitting(size):
+        return 0
+    # A few short rows of a table can fit by chance, and a table of two columns fits throughout.
+    is_sure = 1 < len(lines[1][1]) == _length(lines[0][1]) or fitting(size) >= 3 * size
+    return size if is_sure and len({len(cells) for _, cells in lines}) > 1 else 0
 
 
 def _check_lengths(lines: list[_Line], size: int, table: Table) -> None:
     if len(lines) % size:
         raise KcgraphError(f"{table.name}, row {lines[-1][0]}: the last student has fewer than {size} lines.")
     students = [lines[start : start + size] for start in range(0, len(lines), size)]
-    stated = [first[1][-1].strip() == str(len(second[1])) for first, second, *_ in students]
+    stated = [_length(first[1]) == len(second[1]) for first, second, *_ in students]
     # Some files have the student's number, not the length, on the first line.
     states_length = sum(stated) > len(stated) / 2
     for (first, *rest), is_stated in zip(students, stated, strict=True):
