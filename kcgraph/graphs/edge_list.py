@@ -62,11 +62,17 @@ class EdgeList:
         return list(dict.fromkeys(pairs))
 
     def as_graph(self) -> KCGraph:
-        """A graph of the KCs that the list mentions. An edge with no status stands on the user's word."""
+        """A graph of the KCs that the list mentions. A list with no statuses stands on the user's word."""
         if cycle := find_cycle(self.pairs):
             raise KcgraphError(
                 f"The edges form a cycle: {' -> '.join(map(repr, cycle))}. Remove one of them."
             )
+        for field, allowed in (("status", ", ".join(STATUSES)), ("confidence", "a number from 0 to 1")):
+            lacking = [edge for edge in self.edges if getattr(edge, field) is None]
+            if 0 < len(lacking) < len(self.edges):
+                raise KcgraphError(
+                    f"{lacking[0].where}: the {field} is blank or unreadable. Expected: {allowed}."
+                )
         kcs = sorted({kc for pair in self.pairs for kc in pair})
         edges = (
             Edge(
@@ -87,7 +93,8 @@ def read_edges(source: EdgeSource) -> EdgeList:
     table = _edges_file(Path(source)) if is_path else _as_frame(source)
     rows = read_columns(table, required=_ENDS, optional=_OPTIONAL)
     if "confidence" in rows.columns:
-        rows = rows.with_columns(pl.col("confidence").str.replace(",", ".").cast(pl.Float64, strict=False))
+        number = pl.col("confidence").str.replace(",", ".").cast(pl.Float64, strict=False)
+        rows = rows.with_columns(pl.when(number.is_between(0, 1)).then(number))
     edges: dict[tuple[str, str], ListedEdge] = {}
     names = {}
     for row in rows.iter_rows(named=True):

@@ -23,6 +23,11 @@ def graphml(graph: KCGraph) -> str:
     network = graph.to_networkx()
     for _, attributes in network.nodes(data=True):
         attributes["label"] = attributes["name"]
+    if not any(kc.answers for kc in graph.kcs):
+        # The graph is a bare edge list, so its counts and grounds are only the fields' defaults.
+        for *_, attributes in [*network.nodes(data=True), *network.edges(data=True)]:
+            for field in attributes.keys() - {"name", "label", "status", "confidence"}:
+                del attributes[field]
     text = "\n".join(['<?xml version="1.0" encoding="UTF-8"?>', *nx.generate_graphml(network)])
     # XML has no way to write these characters.
     return re.sub("[\x00-\x08\x0b\x0c\x0e-\x1f]", "\ufffd", text) + "\n"

@@ -79,3 +79,16 @@ def test_an_unknown_format_and_a_cycle_are_refused(run, tmp_path):
         export(run, tmp_path / "map.png")
     with pytest.raises(KcgraphError, match="cycle: 'b' -> 'a' -> 'b'"):
         export([("a", "b"), ("b", "a")], format="svg")
+
+
+def test_an_edge_list_exports_what_it_holds_and_invents_nothing(tmp_path):
+    path = tmp_path / "map.csv"
+    path.write_text("prerequisite,dependent,status,confidence\na,b,suggested,0.4\n", encoding="utf-8")
+    graph = nx.parse_graphml(export(path, format="graphml").text)
+    assert graph.edges["a", "b"] == {"status": "suggested", "confidence": 0.4}
+    for row, field in (("b,c,sure,0.9", "status"), ("b,c,supported,NaN", "confidence")):
+        path.write_text(
+            f"prerequisite,dependent,status,confidence\na,b,suggested,0.4\n{row}\n", encoding="utf-8"
+        )
+        with pytest.raises(KcgraphError, match=f"row 3: the {field} is blank or unreadable"):
+            export(path, format="dot")
