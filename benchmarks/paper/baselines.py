@@ -1,4 +1,4 @@
-"""The paper's four baselines, on our edge vectors and with our repair. docs/search.md lists interpretations."""
+"""The paper's four baselines, on our edge vectors and with our repair. See docs/search.md."""
 
 import math
 from collections.abc import Callable

@@ -46,12 +46,12 @@ def run(data: Path, seeds: int) -> None:
             for seed in range(max(count, 1))
         ]
 
-    main = [OURS, FIXED, PUBLISHED]
     curves = {
-        name: runs(name, seeds if name in main else seeds // 3) for name in [*VARIANTS, TUNED, *BASELINES]
+        name: runs(name, seeds if name in (OURS, FIXED) else seeds // 3)
+        for name in [*VARIANTS, TUNED, *BASELINES]
     }
     print("Directions searched\n\n" + _table(curves) + "\n", flush=True)
-    shown = {name: curves[name] for name in [*main, *BASELINES]}
+    shown = {name: curves[name] for name in [OURS, FIXED, PUBLISHED, *BASELINES]}
     plot_convergence(shown, np.arange(50.0, BUDGET + 1, 50), "1 - F1", OUT / "search-black-box.png")
     given = {name: runs(name, seeds // 6, directions_given=True) for name in [OURS, PUBLISHED, *BASELINES]}
     print("Directions given\n\n" + _table(given))

@@ -44,7 +44,7 @@ class Additions:
     polishing: bool = True
     """Improve the best offspring by single-edge moves."""
     reordering: bool = True
-    """Move nodes to better places in the topological orders of the superior share of the offspring."""
+    """Move nodes to better places in the topological orders of the superior members' offspring."""
     greedy_floor: bool = True
     """At the end, take over whatever greedy hill climbing does better."""
 

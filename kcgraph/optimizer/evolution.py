@@ -56,7 +56,7 @@ class Evolution:
             trials = shade.differential_trials(state.edges, superior, rates, rng)
             present = space.present(trials)
             present[superior:] = self._feed_back(present[superior:], state, controls, rng)
-            present = self._mutate(present, rng)
+            present = self._mutate(present, state.stalled, rng)
             promoted = space.among(controls.promote)
             present[superior:] = feedback.with_arcs(space, present[superior:], promoted)
             present[superior:] &= ~space.among(controls.remove)
@@ -80,9 +80,10 @@ class Evolution:
         )
         return self._with_stop(after)
 
-    def _mutate(self, present: Bools, rng: np.random.Generator) -> Bools:
-        """Flip arcs at random. No one rate suits every stage of a search, so each offspring has its own."""
-        rates = self.mutation * 4 ** rng.uniform(-1, 1, (len(present), 1))
+    def _mutate(self, present: Bools, stalled: int, rng: np.random.Generator) -> Bools:
+        """Flip arcs at random, at a rate that differs between offspring and grows while the search stalls."""
+        rates = self.mutation * (1 + stalled) * 4 ** rng.uniform(-1, 1, (len(present), 1))
+        rates = np.minimum(rates, 0.5)
         flipped = rng.random(present.shape, dtype=np.float32) < rates
         return feedback.with_arcs(self.space, present, flipped & ~present) & ~(flipped & present)
 

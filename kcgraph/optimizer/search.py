@@ -72,7 +72,8 @@ class TableSearch(Search):
         self._scorer = Scorer(table, self._additions.pruning)
         self._space = self._scorer.space
         self._reorderer = Reorderer(self._scorer)
-        size = int(np.clip(800 // self._space.nodes, 16, 64))
+        # Small graphs are cheap, and a large population is what finds their exact optimum.
+        size = int(np.clip(24_000 // self._space.nodes**2, 16, 160))
         self.evolution = Evolution(self._space, options, size, TABLE_MUTATION, seed)
 
     def step(self, state: State, controls: Controls) -> State:
@@ -100,7 +101,7 @@ class TableSearch(Search):
             present = scorer.best_parents(allowed)
         graphs = scorer.score(present)
         if self._additions.reordering and generation >= FIRST_REORDERING:
-            chosen = np.argsort(graphs.totals, kind="stable")[: offspring.superior]
+            chosen = np.arange(offspring.superior)
             ranks = self._reorderer.improve(offspring.ranks[chosen])
             graphs[chosen] = scorer.score(scorer.best_parents(space.in_order(ranks)))
         return graphs
@@ -109,8 +110,7 @@ class TableSearch(Search):
         """Let each offspring keep what was better in its parent, and the first collect the best of all."""
         if self._additions.node_selection:
             graphs = self._merge(self._scorer.score(self._space.present(state.edges)), graphs)
-            for donor in range(1, len(state.edges)):
-                graphs[[0]] = self._merge(graphs[[0]], graphs[[donor]])
+            graphs[[0]] = self._merge_all(graphs)
         if self._additions.polishing:
             best = int(np.argmin(graphs.totals))
             graphs[[best]] = self._climb(self._space.listed(graphs.present[best]))
@@ -126,6 +126,13 @@ class TableSearch(Search):
         better = np.bincount(groups.ravel(), (ours.losses - theirs.losses).ravel())[groups] > TOLERANCE
         present = np.where(better[:, self._space.child], theirs.present, ours.present)
         return Scored(present, np.where(better, theirs.losses, ours.losses))
+
+    def _merge_all(self, graphs: Scored) -> Scored:
+        """One graph from many, merged in pairs as in a knockout."""
+        while (count := len(graphs.present)) > 1:
+            first = np.arange((count + 1) // 2)
+            graphs = self._merge(graphs[first], graphs[count - 1 - first])
+        return graphs
 
     def _climb(self, start: list[Arc]) -> Scored:
         scorer = self._scorer
