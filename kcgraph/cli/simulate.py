@@ -14,6 +14,7 @@ HELP = {
     "growth": "a KC is learned all at once, or a little at a time",
     "order": "the order of practice; sitting is an exam",
     "items_per_kc": "items for each KC",
+    "learning_rate": "share of what is still unknown of a KC that one answer teaches",
     "multi_kc": "share of items that need a second KC",
     "forgetting": "share of a KC that is lost in one round of all KCs",
     "partial_credit": "mark answers in quarters",

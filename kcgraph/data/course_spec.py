@@ -28,6 +28,8 @@ class CourseSpec:
     order: Order = "random"
     """``adaptive`` is a curriculum that moves on after three right answers. ``sitting`` is an exam."""
     items_per_kc: int = 4
+    learning_rate: float = 0.3
+    """The share of what is still unknown of a KC that one answer teaches, on average."""
     multi_kc: float = 0.0
     """The share of items that need a second KC too."""
     forgetting: float = 0.0
@@ -42,7 +44,7 @@ class CourseSpec:
         ]
         faults += [
             f"{name} must be from 0 to 1"
-            for name in ("multi_kc", "forgetting")
+            for name in ("learning_rate", "multi_kc", "forgetting")
             if not 0 <= getattr(self, name) <= 1
         ]
         faults += [

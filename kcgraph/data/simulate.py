@@ -90,9 +90,9 @@ class _Cohort:
         self.parents = np.array([ps + [spec.kcs] * (width - len(ps)) for ps in parents])
         self.ability = rng.normal(size=spec.students)
         self.difficulty = rng.normal(0, 0.5, len(item_kcs))
-        self.rate = rng.uniform(0.12, 0.32, spec.kcs)
+        self.rate = spec.learning_rate * rng.uniform(0.6, 1.4, spec.kcs)
         self.skill = np.ones((spec.students, spec.kcs + 1))
-        head_start = (-0.2, 1.2) if spec.order == "sitting" else (-2.2, -1.0)
+        head_start = (-0.2, 1.2) if spec.order == "sitting" else (-1.6, -0.4)
         for kc in range(spec.kcs):
             level = rng.uniform(*head_start) + 0.5 * self.ability
             if spec.order == "sitting" and spec.mechanism == "gated" and parents[kc]:
@@ -149,7 +149,7 @@ class _Cohort:
 
     def _answer(self, item: Ints) -> Floats:
         skill = np.minimum(*(self._usable_skill(kc) for kc in self.item_kcs[item].T))
-        chance = sigmoid(3.4 * skill - 1.4 + 0.4 * self.ability - self.difficulty[item])
+        chance = sigmoid(3.6 * skill - 1.4 + 0.3 * self.ability - self.difficulty[item])
         parts = 4 if self.spec.partial_credit else 1
         return self.rng.binomial(parts, chance) / parts
 
