@@ -1,0 +1,157 @@
+"""The evidence of answers that have no order: "nobody has B without A". See docs/sittings.md."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from kcgraph.arrays import Bools, Floats, Ints
+from kcgraph.data.log import Log
+from kcgraph.data.sufficiency import MIN_STUDENTS
+from kcgraph.evidence.evidence import MAX_CANDIDATES, Evidence
+from kcgraph.evidence.sitting_family import Family, Sitting
+from kcgraph.evidence.sitting_rivals import MIN_KCS_FOR_RIVALS, abilities_win, one_skill, rival_gains
+from kcgraph.kt.sitting_cells import Cells
+from kcgraph.kt.sitting_model import SittingModel
+from kcgraph.progress import Progress, silent
+
+Pairs = Sequence[tuple[int, int]]
+
+_STEEPEST = 1.0
+"""The slope of mastery in ability is held to this. Left free, it soaks up the hierarchy itself."""
+_SCREENED = 12
+_CANDIDATES = 6
+_MAX_PREREQUISITES = 4
+
+
+@dataclass(frozen=True, eq=False)
+class _Question:
+    """Which of ``others`` a KC needs, beyond those that it is known to."""
+
+    kc: int
+    required: Ints
+    others: Ints
+
+
+def sitting_evidence(
+    log: Log,
+    *,
+    required: Pairs = (),
+    forbidden: Pairs = (),
+    include: Pairs = (),
+    seed: int = 0,
+    progress: Progress = silent,
+) -> Evidence:
+    """Score each KC's possible sets of prerequisites. Pairs are (prerequisite, dependent) indices.
+
+    Required and forbidden pairs are never candidates, and the other pairs of ``include`` always are.
+    Every gain is 0 where abilities explain the answers better than prerequisites do.
+    """
+    kcs = len(log.kcs)
+    penalty = float(np.log(max(kcs * (kcs - 1), 20)))
+    barred = {*required, *forbidden}
+    included = _by_dependent([pair for pair in include if pair not in barred], kcs)
+    nothing = _as_evidence([c[:MAX_CANDIDATES] for c in included], [np.zeros(1)] * kcs, penalty)
+    cells = Cells.of(log)
+    measured = _measured(cells)
+    if measured.sum() < 2:
+        progress("Students have one answer on a KC, which cannot tell a slip from a skill that is lacking.")
+        return nothing
+    progress("Fitting mastery and ability")
+    cells = cells.sample(seed)
+    sitting = Sitting(cells, SittingModel.fit(cells), _STEEPEST)
+    progress("Weighing prerequisites")
+    association = sitting.association()
+    association[~measured], association[:, ~measured] = -np.inf, -np.inf
+    for prerequisite, dependent in barred:
+        association[dependent, prerequisite] = -np.inf
+    known = _by_dependent(required, kcs)
+    questions = [_Question(kc, known[kc], _best(association[kc], _SCREENED, -np.inf)) for kc in range(kcs)]
+    alone, rivals = zip(*(_screen(sitting, question, penalty) for question in questions), strict=True)
+    if abilities_win(np.array(rivals)) if measured.sum() >= MIN_KCS_FOR_RIVALS else one_skill(cells):
+        progress("Abilities explain the answers at least as well as prerequisites do.")
+        return nothing
+    candidates = _choose(questions, alone, included, barred)
+    gains = [_table(sitting, _Question(kc, known[kc], candidates[kc]), measured) for kc in range(kcs)]
+    return _as_evidence(candidates, gains, penalty)
+
+
+def _measured(cells: Cells) -> Bools:
+    """(kcs,) The KCs on which enough students have several answers for mastery to be told from luck."""
+    repeated = cells.kc[np.diff(cells.start) > 1]
+    return np.bincount(repeated, minlength=len(cells.log.kcs)) >= MIN_STUDENTS
+
+
+def _by_dependent(pairs: Pairs, kcs: int) -> list[Ints]:
+    prerequisites: list[list[int]] = [[] for _ in range(kcs)]
+    for prerequisite, dependent in sorted(set(pairs)):
+        prerequisites[dependent].append(prerequisite)
+    return [np.array(row, int) for row in prerequisites]
+
+
+def _best(scores: Floats, count: int, floor: float) -> Ints:
+    """The places of the highest scores above the floor, best first."""
+    order = np.argsort(-scores, kind="stable")[:count]
+    return order[scores[order] > floor]
+
+
+def _family(sitting: Sitting, question: _Question) -> Family:
+    return sitting.family(question.kc, question.others, question.required)
+
+
+def _screen(sitting: Sitting, question: _Question, penalty: float) -> tuple[Floats, Floats]:
+    """The gain of each other KC alone, and how the best of them fare against rival explanations."""
+    if not len(question.others):
+        return np.zeros(0), np.zeros(3)
+    family = _family(sitting, question)
+    alone = family.gains(family.mastery, _STEEPEST)
+    easier = sitting.prevalence[question.others] > sitting.prevalence[question.kc]
+    chosen = _best(np.where(easier, alone, 0), _MAX_PREREQUISITES, 1.0)
+    return alone, rival_gains(family, chosen, easier, penalty)
+
+
+def _choose(
+    questions: list[_Question], alone: Sequence[Floats], included: list[Ints], barred: set[tuple[int, int]]
+) -> list[Ints]:
+    """Each KC's candidates: those asked for, its own best, and the KCs that count it among their two best."""
+    best = [q.others[_best(gains, _CANDIDATES, 1.0)] for q, gains in zip(questions, alone, strict=True)]
+    turned = [(kc, int(other)) for kc, others in enumerate(best) for other in others[:2]]
+    reverse = _by_dependent([pair for pair in turned if pair not in barred], len(best))
+    candidates = []
+    for asked, own, theirs in zip(included, best, reverse, strict=True):
+        width = min(len(asked) + _CANDIDATES + 1, MAX_CANDIDATES)
+        candidates.append(np.array(list(dict.fromkeys([*asked, *own, *theirs]))[:width], int))
+    return candidates
+
+
+def _table(sitting: Sitting, question: _Question, measured: Bools) -> Floats:
+    """(2 ** others,) The gain of each set. A set that adds nothing to one of its parts is not enlarged."""
+    gain = np.zeros(2 ** len(question.others))
+    bits = [1 << c for c, other in enumerate(question.others) if measured[other] and measured[question.kc]]
+    if not bits:
+        return gain
+    family = _family(sitting, question)
+    growing = {0}
+    for _ in range(_MAX_PREREQUISITES):
+        larger = {mask | bit for mask in growing for bit in bits if not mask & bit}
+        parts = {mask: [mask ^ bit for bit in bits if mask & bit] for mask in sorted(larger)}
+        masks = [mask for mask in parts if growing.issuperset(parts[mask])]
+        if not masks:
+            break
+        gain[masks] = family.gains(family.all_of(masks), _STEEPEST)
+        growing = {mask for mask in masks if gain[mask] > gain[parts[mask]].max()}
+    return gain
+
+
+def _as_evidence(candidates: list[Ints], gains: list[Floats], penalty: float) -> Evidence:
+    """Pad the tables to one width. A set gains at least as much as any part of it."""
+    width = max([1, *map(len, candidates)])
+    padded, gain = np.full((len(candidates), width), -1), np.zeros((len(candidates), 2**width))
+    for kc, (others, table) in enumerate(zip(candidates, gains, strict=True)):
+        padded[kc, : len(others)], gain[kc, : len(table)] = others, table
+    for c in range(width):
+        halves = gain.reshape(len(gain), -1, 2, 2**c)
+        halves[:, :, 1] = halves.max(axis=2)
+    return Evidence(padded, gain, penalty)

@@ -1,0 +1,213 @@
+"""A latent mastery model of answers that have no order, fitted by expectation-maximisation.
+
+A student has a general ability, which sets the chance of having mastered each KC. An item has one success
+rate for students who are *ready* for it and a lower one for the others. Being ready takes all of its KCs,
+or in a fitted share of answers only one of them.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from kcgraph.arrays import Floats, Ints, logit, sigmoid
+from kcgraph.data.log import Log
+from kcgraph.kt.sitting_cells import Cells
+
+ABILITIES = np.linspace(-2.7, 2.7, 9, dtype=np.float32)
+"""The levels over which ability, a standard normal variable, is summed."""
+SUREST = 15.0
+"""Log odds are kept within this, which is certainty for every purpose and still below 1 in float32."""
+
+_MAX_ROUNDS = 60
+_SETTLED = 0.001
+_MOMENTUM = 0.6
+_SWEEPS = 8
+_USUAL_RATES = np.array([[0.25], [0.85]])
+_RATE_PRIOR_ANSWERS = 6.0
+_USUAL_CURVE = np.array([0.0, 1.0])
+_CURVE_PRECISION = np.array([0.25, 1.0])
+_MAX_WEIGHT = 5.0
+
+
+@dataclass(frozen=True, eq=False)
+class Beliefs:
+    """What a model makes of all of each student's answers."""
+
+    support: Floats
+    """(tags,) The log likelihood ratio of mastery that each answer gives to each of its KCs."""
+    ability: Floats
+    """(levels, students) The posterior of ability."""
+    given_ability: Floats
+    """(levels, cells) The chance of mastery at each level of ability."""
+    mastery: Floats
+    """(cells,)"""
+
+    def without_own_answer(self, cells: Cells) -> Floats:
+        """(shared tags,) Mastery of the tag's KC, given the student's other answers."""
+        tags = cells.shared.tags
+        return sigmoid(np.clip(logit(self.mastery)[cells.of_tag[tags]] - self.support[tags], -9, 9))
+
+
+@dataclass(frozen=True, eq=False)
+class SittingModel:
+    """The parameters, indexed as in the log that the model reads."""
+
+    rates: Floats
+    """(2, items) The chance of a right answer when not ready, and when ready."""
+    weights: Floats
+    """(items,) How many right-or-wrong answers one answer is worth: more than 1 with partial credit."""
+    curves: Floats
+    """(kcs, 2) The log odds of mastery at average ability, and their slope in ability."""
+    leniency: float
+    """The share of answers with several KCs for which one of them is enough."""
+
+    @classmethod
+    def usual(cls, items: int, kcs: int) -> SittingModel:
+        """What is assumed of items and KCs that have no answers."""
+        return cls(np.tile(_USUAL_RATES, items), np.ones(items), np.tile(_USUAL_CURVE, (kcs, 1)), 0.5)
+
+    @classmethod
+    def fit(cls, cells: Cells) -> SittingModel:
+        """The most probable parameters under weak priors."""
+        log = cells.log
+        model = fitted = cls.usual(len(log.items), len(log.kcs))
+        item_kc = np.full(len(log.items), len(log.kcs))
+        np.minimum.at(item_kc, log.item[log.tag_answer], log.tag_kc.astype(item_kc.dtype))
+        beliefs = None
+        for done in range(_MAX_ROUNDS if len(log) else 0):
+            last, beliefs = beliefs, model._sweep(cells, beliefs)
+            earlier, fitted = fitted, model._refit(cells, beliefs, item_kc)
+            if last is not None and np.abs(beliefs.mastery - last.mastery).mean() < _SETTLED:
+                break
+            model = fitted._beyond(earlier) if done > 1 else fitted
+        return fitted
+
+    @cached_property
+    def prior(self) -> Floats:
+        """(levels, kcs) The chance of mastery before any answer."""
+        level = self.curves[:, 0] + self.curves[:, 1] * ABILITIES[:, None]
+        return sigmoid(np.clip(level, -9, 9)).astype(np.float32)
+
+    @cached_property
+    def prevalence(self) -> Floats:
+        """(kcs,) The share of students who have mastered each KC."""
+        return ability_posterior(np.zeros((len(ABILITIES), 1), np.float32))[:, 0] @ self.prior
+
+    def odds(self, log: Log) -> Floats:
+        """(answers,) How many times likelier each result is when ready than when not."""
+        ratios = np.diff(np.log([self.rates, 1 - self.rates]), axis=1)[:, 0] * self.weights
+        right, wrong = ratios.astype(np.float32)
+        return np.exp(wrong[log.item] + log.correct * (right - wrong)[log.item])
+
+    def support(self, cells: Cells, mastery: Floats) -> Floats:
+        """(tags,) Each answer's log likelihood ratio for each of its KCs, given the shared tags' mastery."""
+        shared, odds = cells.shared, self.odds(cells.log)
+        support = np.log(odds)[cells.log.tag_answer]
+        every, some = (chance[shared.owner] for chance in shared.all_and_any(mastery))
+        share, excess = 1 / shared.counts[shared.owner], odds[shared.answers][shared.owner] - 1.0
+        ready_without = self.leniency * (some - share * mastery)
+        ready_with = ready_without + self.leniency * share + (1 - self.leniency) * every / mastery
+        support[shared.tags] = np.log((1 + ready_with * excess) / (1 + ready_without * excess))
+        return support
+
+    def given_ability(self, kc: Ints, support: Floats) -> tuple[Floats, Floats]:
+        """(levels, n) twice: the chance of mastery after this much support, and its log-likelihood."""
+        prior = self.prior.take(kc, axis=1)
+        mastered = prior * np.exp(np.clip(support, -SUREST, SUREST).astype(np.float32))
+        either = mastered + (1 - prior)
+        return mastered / either, np.log(either)
+
+    def beliefs(self, cells: Cells) -> Beliefs:
+        """Belief propagation between answers and KCs. It is exact where each answer has one KC."""
+        beliefs = self._sweep(cells, None)
+        for _ in range(_SWEEPS if len(cells.shared.tags) else 0):
+            beliefs = self._sweep(cells, beliefs)
+        return beliefs
+
+    def reindexed(self, items: Ints, kcs: Ints) -> SittingModel:
+        """The model for these items and KCs, with the usual parameters where an index is -1."""
+        usual = self.usual(1, 1)
+        return replace(
+            self,
+            rates=np.hstack([self.rates, usual.rates])[:, items],
+            weights=np.append(self.weights, usual.weights)[items],
+            curves=np.vstack([self.curves, usual.curves])[kcs],
+        )
+
+    def flattened(self, steepest: float) -> SittingModel:
+        """The model with no slope above this, and with each KC about as prevalent as before."""
+        level, slope = self.curves.T
+        flatter = np.minimum(slope, steepest)
+        # The mean of sigmoid(a + b * ability) is close to sigmoid(a / sqrt(1 + 0.35 * b ** 2)).
+        level = level * np.sqrt((1 + 0.35 * flatter**2) / (1 + 0.35 * slope**2))
+        return replace(self, curves=np.column_stack([level, flatter]))
+
+    def _sweep(self, cells: Cells, last: Beliefs | None) -> Beliefs:
+        tags = cells.shared.tags
+        if last is None:
+            support = self.support(cells, self.prevalence[cells.log.tag_kc[tags]])
+        else:
+            support = self.support(cells, last.without_own_answer(cells))
+            # Without damping, the KCs of one item take the blame for it in turns.
+            support[tags] += 0.3 * (last.support[tags] - support[tags])
+        given_ability, fit = self.given_ability(cells.kc, cells.total(support))
+        ability = ability_posterior(row_totals(fit, cells.student, len(cells.log.students)))
+        mastery = np.einsum("lc,lc->c", given_ability, ability.take(cells.student, axis=1))
+        return Beliefs(support, ability, given_ability, mastery)
+
+    def _refit(self, cells: Cells, beliefs: Beliefs, item_kc: Ints) -> SittingModel:
+        log, shared = cells.log, cells.shared
+        every, some = shared.all_and_any(beliefs.without_own_answer(cells))
+        before, odds = every + self.leniency * (some - every), self.odds(log)[shared.answers]
+        likelihood = 1 + before * (odds - 1.0)
+        ready = beliefs.mastery[cells.of_tag[log.tag_start[:-1]]]
+        ready[shared.answers] = before * odds / likelihood
+        pull = (some - every) * (odds - 1.0) / likelihood
+        leniency = float(np.clip(self.leniency + pull.sum() / (pull @ pull + 10), 0, 1))
+        return SittingModel(*_fit_items(log, ready, item_kc), self._fit_curves(cells, beliefs), leniency)
+
+    def _fit_curves(self, cells: Cells, beliefs: Beliefs) -> Floats:
+        """One Newton step for every KC's logistic curve."""
+        weight = beliefs.ability.take(cells.student, axis=1)
+        students = row_totals(weight, cells.kc, len(self.curves))
+        masters = row_totals(weight * beliefs.given_ability, cells.kc, len(self.curves))
+        basis = np.vander(ABILITIES, 2, increasing=True)
+        slope = (masters - students * self.prior).T @ basis - (self.curves - _USUAL_CURVE) * _CURVE_PRECISION
+        bend = np.einsum("lk,li,lj->kij", students * self.prior * (1 - self.prior), basis, basis)
+        step = np.linalg.solve(bend + np.diag(_CURVE_PRECISION), slope[..., None])[..., 0]
+        return self.curves + np.clip(step, -1, 1)
+
+    def _beyond(self, earlier: SittingModel) -> SittingModel:
+        """A little further the way the parameters last moved, since plain EM crawls on a short test."""
+        rates = sigmoid((1 + _MOMENTUM) * logit(self.rates) - _MOMENTUM * logit(earlier.rates))
+        return replace(self, rates=rates, curves=(1 + _MOMENTUM) * self.curves - _MOMENTUM * earlier.curves)
+
+
+def ability_posterior(fit: Floats) -> Floats:
+    """(levels, n) The posterior of ability, from the log-likelihood at each level."""
+    fit = fit - ABILITIES[:, None] ** 2 / 2
+    weight = np.exp(np.maximum(fit - fit.max(axis=0), -2 * SUREST).astype(np.float32))
+    return weight / weight.sum(axis=0)
+
+
+def row_totals(values: Floats, group: Ints, groups: int) -> Floats:
+    """(rows, groups) Each row of ``values``, summed by the group of its columns."""
+    return np.array([np.bincount(group, row, groups) for row in values], float)
+
+
+def _fit_items(log: Log, ready: Floats, item_kc: Ints) -> tuple[Floats, Floats]:
+    """Items' rates, shrunk toward their KC's and those toward the usual ones, and the items' weights."""
+    columns = np.array([1 - ready, ready, (1 - ready) * log.correct, ready * log.correct])
+    totals = row_totals(columns, log.item, len(log.items))
+    pooled = row_totals(totals, item_kc, len(log.kcs) + 1)[:, item_kc]
+    rates = _USUAL_RATES
+    for answers, right in (np.split(pooled, 2), np.split(totals, 2)):
+        rates = (right + _RATE_PRIOR_ANSWERS * rates) / (answers + _RATE_PRIOR_ANSWERS)
+    rates = np.clip([rates.min(axis=0), rates[1]], 0.005, 0.995)
+    # Scores between 0 and 1 vary less than right-or-wrong ones with the same mean, by this share.
+    between = np.bincount(log.item, log.correct * (1 - log.correct), len(log.items))
+    calm = between / ((totals[:2] * rates * (1 - rates)).sum(axis=0) + 1)
+    return rates, 1 / np.maximum(1 - calm, 1 / _MAX_WEIGHT)
