@@ -164,7 +164,7 @@ def _fit(source: Tracer | type[Tracer], logs: list[Log], folds: int | None, opti
         return _Fitted(source, source.trace(read), "loaded", everything)
     if len(train.students) < _MIN_STUDENTS:
         raise KcgraphError(
-            f"Fitting a tracer takes at least {_MIN_STUDENTS} students, and the log has {len(train.students)}."
+            f"Fitting takes at least {_MIN_STUDENTS} students, and the log has {len(train.students)}."
         )
     if read is train and not folds:
         held_out = student_folds(train, _FOLDS, options.seed) == 0

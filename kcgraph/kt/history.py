@@ -13,12 +13,14 @@ from kcgraph.data.log import Log
 from kcgraph.data.shards import shards, threads
 from kcgraph.kt.bkt import BKT
 from kcgraph.kt.history_features import features, item_sums
-from kcgraph.kt.holdout import student_folds, validation_students
+from kcgraph.kt.holdout import cross_trace, require_two_students, student_folds, validation_students
 from kcgraph.kt.ids import positions
 from kcgraph.kt.network import Network, fit_network
 from kcgraph.kt.tracer import FitOptions, Trace, Tracer
 
 _FOLDS = 10
+_CHAIN_FOLDS = 5
+_SMALL_LOG = 50_000
 _KC_PRIOR_ANSWERS = 20
 _NETWORK_ANSWERS = 500_000
 """The network has few weights, so on a larger log it learns from a sample of the students."""
@@ -41,23 +43,36 @@ class HistoryTracer(Tracer):
 
     @classmethod
     def fit(cls, log: Log, options: FitOptions) -> Self:
+        require_two_students(log)
         bkt = BKT.fit(log, options)
         options.progress("Fitting a network to the students' histories")
         rng = np.random.default_rng(options.seed)
         fold = student_folds(log, _FOLDS, options.seed)
-        kc_logit = _kc_logit(log)
-        sums = _fold_sums(log, bkt, kc_logit, fold)
+        # A student's features come from other folds, or they would give away the answers to be predicted.
+        # On a large log no one student moves the chains, and fitting them again would change nothing.
+        chains = (
+            cross_trace(BKT, log, log, _CHAIN_FOLDS, FitOptions(options.seed))
+            if len(log) < _SMALL_LOG
+            else bkt.trace(log)
+        )
+        kc_counts = _kc_counts(log, fold)
+        kc_logit = _kc_logit(kc_counts.sum(axis=0) - kc_counts)[fold[log.student[log.tag_answer]], log.tag_kc]
+        width = len(log.items) + 1
+        sums = item_sums(log, chains, kc_logit, fold[log.student] * width + log.item, _FOLDS * width)
+        sums = sums.reshape(_FOLDS, width, -1)
 
-        chosen = _sample(log, rng)
-        sample = log.of_students(chosen)
-        # An item's ease comes from other folds, or it would give away the very answers it is to predict.
-        others = (sums.sum(axis=0) - sums)[fold[chosen][sample.student], sample.item]
-        table = features(sample, bkt.trace(sample), kc_logit[sample.tag_kc], others)
+        chosen = np.isin(log.student, _sample(log, rng))
+        sample, tags = log.of_answers(chosen), chosen[log.tag_answer]
+        others = (sums.sum(axis=0) - sums)[fold[log.student[chosen]], sample.item]
+        chains = Trace(chains.predicted[chosen], chains.before[tags], chains.after[tags])
+        table = features(sample, chains, kc_logit[tags], others)
         scaling = np.stack([table.min(axis=0), table.max(axis=0), table.mean(axis=0), table.std(axis=0)])
         held_out = validation_students(sample, options.seed)[sample.student]
         with threadpool_limits(1):
             network = fit_network(_scaled(table, scaling), sample.correct, held_out, rng)
-        return cls(log.items, log.kcs, bkt, kc_logit, sums.sum(axis=0), scaling, network)
+        return cls(
+            log.items, log.kcs, bkt, _kc_logit(kc_counts.sum(axis=0)), sums.sum(axis=0), scaling, network
+        )
 
     def trace(self, log: Log) -> Trace:
         kc_logit = self.kc_logit[positions(log.kcs, self.kcs)]
@@ -85,31 +100,34 @@ class HistoryTracer(Tracer):
         )
 
 
-def _fold_sums(log: Log, bkt: BKT, kc_logit: Floats, fold: Ints) -> Floats:
-    """(folds, items + 1, 8)"""
-    width = len(log.items) + 1
-    group = fold[log.student] * width + log.item
-    sums = item_sums(log, bkt.trace(log), kc_logit[log.tag_kc], group, _FOLDS * width)
-    return sums.reshape(_FOLDS, width, -1)
+def _kc_counts(log: Log, fold: Ints) -> Floats:
+    """(folds, 2, KCs + 1) Right answers, and all answers."""
+    width = len(log.kcs) + 1
+    group = fold[log.student[log.tag_answer]] * width + log.tag_kc
+    counts = [np.bincount(group, weight, _FOLDS * width) for weight in (log.correct[log.tag_answer], None)]
+    return np.reshape(counts, (2, _FOLDS, width)).swapaxes(0, 1)
 
 
-def _kc_logit(log: Log) -> Floats:
-    answers = np.bincount(log.tag_kc, minlength=len(log.kcs) + 1)
-    right = np.bincount(log.tag_kc, log.correct[log.tag_answer], len(answers))
-    rate = (right + _KC_PRIOR_ANSWERS * log.correct.mean()) / (answers + _KC_PRIOR_ANSWERS)
-    return logit(rate, 0.01).astype(np.float32)
+def _kc_logit(counts: Floats) -> Floats:
+    """(..., KCs + 1) from (..., 2, KCs + 1) counts, drawn toward the rate over all KCs."""
+    right, answers = np.moveaxis(counts, -2, 0)
+    overall = (right.sum(axis=-1, keepdims=True) + 1) / (answers.sum(axis=-1, keepdims=True) + 2)
+    return logit((right + _KC_PRIOR_ANSWERS * overall) / (answers + _KC_PRIOR_ANSWERS), 0.01).astype(
+        np.float32
+    )
 
 
 def _sample(log: Log, rng: np.random.Generator) -> Ints:
-    """Random students with about ``_NETWORK_ANSWERS`` answers in all, in ascending order."""
+    """Random students with about ``_NETWORK_ANSWERS`` answers in all."""
     shuffled = rng.permutation(len(log.students))
     enough = np.searchsorted(np.cumsum(np.diff(log.student_start)[shuffled]), _NETWORK_ANSWERS)
-    return np.sort(shuffled[: max(enough + 1, _FOLDS)])
+    return shuffled[: max(enough + 1, _FOLDS)]
 
 
 def _scaled(table: Floats, scaling: Floats) -> Floats:
-    """The network's inputs. Clipping keeps it from guessing at values that it never met."""
+    """The network's inputs. Its first guess stays in log odds; the rest stay within the range of training."""
     lowest, highest, mean, spread = scaling
     inputs = np.ones((len(table), len(mean) + 1), np.float32)
     inputs[:, :-1] = (np.clip(table, lowest, highest) - mean) / np.maximum(spread, 0.05)
+    inputs[:, 0] = table[:, 0]
     return inputs

@@ -40,7 +40,7 @@ def item_sums(log: Log, chains: Trace, kc_logit: Floats, group: Ints, groups: in
 
 
 def _item_features(sums: Floats) -> list[Floats]:
-    """An item's ease (first), how sharply it tells students apart, and who tends to meet it, and when."""
+    """An item's ease (the first two), how sharply it tells students apart, and who tends to meet it, and when."""
     answers, surplus, variance, slope, slope_variance, *context = sums.T
     return [
         *(surplus / (variance + precision) for precision in _PRECISIONS),
@@ -54,6 +54,7 @@ def _item_features(sums: Floats) -> list[Floats]:
 def features(log: Log, chains: Trace, kc_logit: Floats, sums: Floats) -> Floats:
     """(answers, features) None depends on the answer's own result, or on a later one.
 
+    The first is a fair prediction by itself, in log odds: that of the chains, plus the item's ease.
     ``sums`` (answers, 8) holds the ``item_sums`` of each answer's item, from other students.
     """
     item, base = _item_features(sums), mean_over_tags(log, kc_logit)
@@ -65,6 +66,7 @@ def features(log: Log, chains: Trace, kc_logit: Floats, sums: Floats) -> Floats:
     by_item = replace(log, kcs=log.items, tag_start=each, tag_kc=log.item)
     return np.column_stack(
         [
+            logit(chains.predicted) + item[1],
             *item,
             base,
             np.log(np.diff(log.tag_start), dtype=np.float32),
@@ -86,7 +88,7 @@ def _record(log: Log, results: Floats, decays: tuple[float, ...]) -> Floats:
     chains = Chains.of(log)
     answer, step = log.tag_answer[chains.tag], chains.step
     decay = np.repeat(np.array(decays, np.float32), results.shape[1])
-    seen = np.tile(results[answer], len(decays))
+    seen = np.tile(results.take(answer, axis=0), len(decays))
     sums, previous = np.zeros_like(seen), answer.copy()
     for now, earlier in islice(chains.steps(), 1, None):
         sums[now] = decay * sums[earlier] + seen[earlier]

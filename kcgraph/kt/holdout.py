@@ -22,10 +22,15 @@ def student_folds(log: Log, folds: int, seed: int) -> Ints:
     return np.random.default_rng(seed).permutation(len(log.students)) % folds
 
 
-def validation_students(log: Log, seed: int) -> Bools:
-    """(students,) The tenth of the students whose answers decide when training stops."""
+def require_two_students(log: Log) -> None:
+    """Refuse a log that cannot be split."""
     if len(log.students) < 2:
         raise KcgraphError("This tracer needs at least 2 students: it learns from some and checks on others.")
+
+
+def validation_students(log: Log, seed: int) -> Bools:
+    """(students,) The tenth of the students whose answers decide when training stops."""
+    require_two_students(log)
     return student_folds(log, 10, seed) == 0
 
 

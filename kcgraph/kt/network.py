@@ -17,13 +17,13 @@ _ROUND_STEPS = (100, 400)
 _MAX_ROUNDS = 12
 _PATIENCE = 2
 _MIN_GAIN = 5e-5
-_PRIOR_PRECISION = 20.0
+_PRIOR_PRECISION = 50.0
 """Of a normal prior on every weight. On a small log it switches the hidden layer off."""
 
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    """Inputs are the features, then a constant 1."""
+    """It corrects its first input, which is a guess at the log odds. Its last input is a constant 1."""
 
     linear: Floats
     """(inputs,)"""
@@ -34,7 +34,9 @@ class Network:
 
     def predict(self, inputs: Floats) -> Floats:
         """(rows,) The chance of a 1."""
-        return sigmoid(inputs @ self.linear + np.maximum(inputs @ self.hidden, 0) @ self.output)
+        return sigmoid(
+            inputs[:, 0] + inputs @ self.linear + np.maximum(inputs @ self.hidden, 0) @ self.output
+        )
 
 
 def fit_network(inputs: Floats, target: Floats, held_out: Bools, rng: np.random.Generator) -> Network:
@@ -77,6 +79,6 @@ def _viewed(weights: Floats, width: int) -> Network:
 
 def _gradient(network: Network, inputs: Floats, target: Floats) -> Floats:
     units = np.maximum(inputs @ network.hidden, 0)
-    error = (sigmoid(inputs @ network.linear + units @ network.output) - target) / len(target)
+    error = (sigmoid(inputs[:, 0] + inputs @ network.linear + units @ network.output) - target) / len(target)
     hidden = (inputs.T * error) @ (units > 0).astype(np.float32) * network.output
     return np.concatenate([error @ inputs, hidden.ravel(), error @ units])
