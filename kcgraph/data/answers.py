@@ -12,6 +12,7 @@ from kcgraph.data.distinct import mapped
 from kcgraph.data.options import Settings
 from kcgraph.data.results import number, result
 from kcgraph.data.table import Table, trimmed
+from kcgraph.data.tags import refuse_free_text
 from kcgraph.data.times import read_times
 from kcgraph.errors import KcgraphError
 
@@ -55,6 +56,8 @@ def long_answers(
     if settings.unordered:
         roles["time"] = None
     columns = {role: cells for role, cells in roles.items() if cells is not None}
+    if "kc" in columns and settings.qmatrix is None:
+        refuse_free_text(table, columns["kc"])
     for role in columns.keys() & {*_IDS, "correct"}:
         columns[role] = columns[role].cast(pl.Categorical)
     drop = drop or {}

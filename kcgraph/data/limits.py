@@ -1,5 +1,7 @@
 """The largest input that kcgraph takes."""
 
+import polars as pl
+
 from kcgraph.errors import KcgraphError
 
 MAX_ANSWERS = 100_000_000
@@ -15,10 +17,10 @@ def refuse_too_many_answers(count: int, source: str) -> None:
         )
 
 
-def refuse_too_many_kcs(count: int, example: str) -> None:
+def refuse_too_many_kcs(kcs: pl.Series) -> None:
     """Stop if there are more KCs than kcgraph can search, which usually means the wrong column."""
-    if count > MAX_KCS:
+    if len(kcs) > MAX_KCS:
         raise KcgraphError(
-            f"Found {count:,} or more KCs, such as {example[:60]!r}, and the limit is {MAX_KCS:,}. "
+            f"Found {len(kcs):,} or more KCs, such as {kcs[0][:60]!r}, and the limit is {MAX_KCS:,}. "
             "If free text or an id was taken for the KC, name the right column with --column kc=NAME."
         )

@@ -62,7 +62,7 @@ def verdict(log: Log) -> str:
     if usual < AMPLE_STUDENTS:
         return (
             f"Enough to start: a typical KC was answered by {usual:,} students. Only strong prerequisites "
-            f"will show; weaker ones need about {AMPLE_STUDENTS} students or more."
+            f"will show; weaker ones need more students."
         )
     return f"Enough to learn from: a typical KC was answered by {usual:,} students."
 

@@ -116,24 +116,32 @@ class Table:
         """Whether the first row of a file already holds results."""
         return self.header_row > 0 and _holds_results(self.header)
 
-    def select(self, **columns: pl.Expr) -> pl.DataFrame:
-        """These expressions for each row under the header (or from it, if ``headerless``), and ``row``."""
+    def select(self, limit: int | None = None, /, **columns: pl.Expr) -> pl.DataFrame:
+        """``row`` and these expressions, for all rows of data or only for the first ``limit``."""
         try:
-            return self._select(columns)
+            return self._select(columns, limit)
         except pl.exceptions.PolarsError as error:
             if isinstance(self.body, bytes):
-                return replace(self, body=requoted(self.body, self.separator, self.name))._select(columns)
+                return replace(self, body=requoted(self.body, self.separator, self.name))._select(
+                    columns, limit
+                )
             raise KcgraphError(f"{self.name} cannot be read: {str(error).splitlines()[0]}") from None
 
-    def _select(self, columns: dict[str, pl.Expr]) -> pl.DataFrame:
+    def _select(self, columns: dict[str, pl.Expr], limit: int | None) -> pl.DataFrame:
         width, skipped = len(self.header), self.header_row - self.headerless
         if not isinstance(self.body, bytes):
-            return self.body.with_row_index("row", skipped + 1).select("row", **columns).collect()
+            return (
+                self.body.slice(0, limit)
+                .with_row_index("row", skipped + 1)
+                .select("row", **columns)
+                .collect()
+            )
         cells = pl.scan_csv(
             self.body,
             has_header=False,
             separator=self.separator,
             skip_rows=skipped,
+            n_rows=limit,
             schema={f"c{position}": pl.String for position in range(width + 1)},
             truncate_ragged_lines=True,
             missing_columns="insert",
@@ -149,10 +157,10 @@ class Table:
             )
         return frame.drop("spills")
 
-    def cells(self) -> pl.DataFrame:
+    def cells(self, limit: int | None = None) -> pl.DataFrame:
         """``row`` and every column (``c0, c1, ...``) as trimmed text, without the empty rows."""
         columns = {f"c{position}": trimmed(self.text(position)) for position in range(len(self.header))}
-        return self.select(**columns).filter(pl.any_horizontal(pl.exclude("row").is_not_null()))
+        return self.select(limit, **columns).filter(pl.any_horizontal(pl.exclude("row").is_not_null()))
 
 
 def read_columns(source: TableSource, required: Sequence[str], optional: Sequence[str] = ()) -> pl.DataFrame:

@@ -81,6 +81,11 @@ def test_a_sparse_matrix_is_not_taken_for_a_research_file(write):
     assert (log.reading.format, len(log)) == ("matrix", 8)
 
 
+def test_a_log_with_unknown_columns_is_not_taken_for_a_matrix(write):
+    with pytest.raises(KcgraphError, match="--column correct=NAME"):
+        read_log(write("student,unit,solved,hinted\n" + "a,x,1,0\na,y,0,1\nb,x,0,1\n" * 2), need_kcs=False)
+
+
 def test_marks_above_one_are_an_error_and_not_a_loss(write):
     path = write("name,Q1,Q2,Q3\nal,1,0,4\nbo,0,1,2\n")
     with pytest.raises(KcgraphError, match=r"row 2: '4' for the item 'Q3'.*--max-score"):

@@ -16,11 +16,11 @@ from kcgraph.data.wide import ItemColumn, wide_answers
 NAME = "matrix"
 COLUMNS = ()
 
-_SAMPLE_ROWS = 1000
+_SAMPLE_ROWS = 200
 _STUDENT = (*names.STUDENT, "id", "name", "index", "unnamed 0")
 _NOT_ITEMS = {"total", "sum", "score", "percent", "percentage", "average", "mean", "grade", "gender", "sex"}
 _NOT_ITEMS |= {"totalscore", "class", "group", "section", "age", "year", "time", "date", "timestamp"}
-_NOT_ITEMS |= set(map(key_of, _STUDENT))
+_IGNORED = _NOT_ITEMS | set(map(key_of, _STUDENT))
 _MAXIMUM_ROW = r"(?i)^(out of|max(imum)?\.?( (score|points|marks?))?|points possible)$"
 
 
@@ -30,8 +30,13 @@ def matches(table: Table, settings: Settings) -> bool:
     is_long = table.find(*names.ITEM, *names.KC, "correct", "is correct") is not None
     if is_long or settings.columns.keys() - {"student"}:
         return False
-    rows = table.cells()
-    return len(_item_positions(table, rows, _maxima(table, rows, settings), settings)) >= 2
+    rows = table.cells(_SAMPLE_ROWS)
+    items = _item_positions(table, rows, _maxima(table, rows, settings), settings)
+    # A log with a row for each answer may have two columns of 0 and 1 as well, but its students repeat.
+    label = _student_position(table, rows, items, settings) or 0
+    name, ids = key_of(table.header[label]), rows[f"c{label}"].drop_nulls()
+    holds_ids = label not in items and name not in _NOT_ITEMS
+    return len(items) >= 2 and not (holds_ids and 2 * ids.n_unique() < len(ids))
 
 
 def read(table: Table, settings: Settings) -> Answers:
@@ -100,13 +105,17 @@ def _item_positions(table: Table, rows: pl.DataFrame, maxima: list[float], setti
     tagged = matching_names(list(named.values()), qmatrix)
     stems = {at: re.sub(r"\d+[a-z]?", "#", key_of(_item(name))) for at, name in named.items()}
     series = {stem for stem, count in Counter(stems.values()).items() if count > 1 and "#" in stem}
-    fits = {at: result(pl.col(f"c{at}"), maxima[at]).is_not_nan() for at in named}
-    fits |= {at: fits[at] | number(pl.col(f"c{at}")).is_not_nan() for at in named if stems[at] in series}
-    shares = rows.head(_SAMPLE_ROWS).select(
-        fit.mean().fill_null(1).alias(str(at)) for at, fit in fits.items()
+    columns = pl.DataFrame(
+        [(f"c{at}", maxima[at], stems[at] in series) for at in named],
+        {"variable": pl.String, "out_of": pl.Float64, "in_series": pl.Boolean},
+        orient="row",
     )
+    cells = rows.head(_SAMPLE_ROWS).drop("row").unpivot().join(columns, "variable")
+    is_mark = pl.col("in_series") & number(pl.col("value")).is_not_null()
+    fits = result(pl.col("value"), pl.col("out_of")).is_not_nan() | is_mark
+    others = set(cells.group_by("variable").agg(share=fits.mean()).filter(pl.col("share") <= 0.5)["variable"])
     return [
         at
         for at, name in named.items()
-        if name in tagged or (key_of(name) not in _NOT_ITEMS and shares[str(at)][0] > 0.5)
+        if name in tagged or (key_of(name) not in _IGNORED and f"c{at}" not in others)
     ]
