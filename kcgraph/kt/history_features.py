@@ -40,7 +40,7 @@ def item_sums(log: Log, chains: Trace, kc_logit: Floats, group: Ints, groups: in
 
 
 def _item_features(sums: Floats) -> list[Floats]:
-    """An item's ease (the first two), how sharply it tells students apart, and who tends to meet it, and when."""
+    """An item's ease (the first two), how sharply it tells students apart, and who meets it when."""
     answers, surplus, variance, slope, slope_variance, *context = sums.T
     return [
         *(surplus / (variance + precision) for precision in _PRECISIONS),

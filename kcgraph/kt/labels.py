@@ -31,13 +31,17 @@ def read_kc_labels(source: TableSource, log: Log, notes: list[str]) -> Floats:
             f"KC labels, row {row['row']}: an earlier row says otherwise of this student, item and KC. "
             "Label first attempts only."
         )
-    rows = rows.unique(_KEY)
     tags = np.flatnonzero(first_attempts(log)[log.tag_answer])
-    matched = tag_ids(log, tags).with_columns(tag=tags).join(rows, on=_KEY)
+    ids = tag_ids(log, tags).with_columns(tag=tags)
+    matched, strays = rows.join(ids, on=_KEY), rows.join(ids, on=_KEY, how="anti").sort("row")
+    example = "".join(
+        f" The first is row {row['row']}: item {row['item']!r}, KC {row['kc']!r}."
+        for row in strays[:1].to_dicts()
+    )
     if matched.is_empty():
-        raise KcgraphError("No KC label matches a student, item and KC of the answers that are scored.")
+        raise KcgraphError(f"No KC label matches the student, item and KC of a scored answer.{example}")
+    if example:
+        notes.append(f"KC labels that match no scored answer: {len(strays):,} of {len(rows):,}.{example}")
     labels = np.full(len(log.tag_kc), np.nan)
     labels[matched["tag"].to_numpy()] = matched["shown"].to_numpy()
-    if len(matched) < len(rows):
-        notes.append(f"KC labels that match no scored answer: {len(rows) - len(matched):,} of {len(rows):,}.")
     return labels

@@ -48,10 +48,10 @@ def test_history_predicts_better_than_bkt_and_its_mastery_rises_with_right_answe
 
 
 def test_items_answered_once_do_not_make_history_overconfident():
-    results = np.random.default_rng(2).random((100, 20)) < 0.5
+    results, again = np.random.default_rng(2).random((2, 100, 20)) < 0.5
     log = log_of(results, item=np.arange(results.size).astype(str))
-    flipped = replace(log, correct=1 - log.correct)
-    assert log_loss(flipped.correct, HistoryTracer.fit(log, FitOptions()).trace(flipped).predicted) < 0.71
+    fresh = replace(log, correct=again.ravel().astype("f4"))
+    assert log_loss(fresh.correct, HistoryTracer.fit(log, FitOptions()).trace(fresh).predicted) < 0.71
 
 
 def test_the_mastery_table_has_the_last_mastery_of_each_student_and_kc():
