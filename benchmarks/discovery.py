@@ -99,10 +99,12 @@ def scaling(data: Path) -> Iterator[list[object]]:
         )
         work[f"discover, {len(log):,} answers, {kcs * each:,} items"] = partial(kcgraph.discover, log)
     for name, run in work.items():
-        tracemalloc.start()
-        start = time.perf_counter()
+        start = time.process_time()
         run()
-        yield [name, f"{time.perf_counter() - start:.1f}", tracemalloc.get_traced_memory()[1] // 2**20]
+        seconds = time.process_time() - start
+        tracemalloc.start()
+        run()
+        yield [name, f"{seconds:.1f}", tracemalloc.get_traced_memory()[1] // 2**20]
         tracemalloc.stop()
 
 
@@ -112,7 +114,7 @@ def main() -> None:
     parser.add_argument("--scale", action="store_true", help="time name and discover at two sizes instead")
     args = parser.parse_args()
     if args.scale:
-        print(markdown_table(["Work", "Seconds", "Peak MB of NumPy and Python"], scaling(args.data)))
+        print(markdown_table(["Work", "CPU seconds", "Peak MB of NumPy and Python"], scaling(args.data)))
     else:
         print(markdown_table(["Log", "KCs", "Found", "ARI", "Placed by answers"], accuracy(args.data)))
 

@@ -121,9 +121,13 @@ def _named(qmatrix: pl.DataFrame, kcs: list[NamedKC]) -> tuple[pl.DataFrame, lis
 
 
 def _notes(log: Log, corpus: Corpus | None) -> list[str]:
-    # The reader's advice on missing tags is what this command carries out.
-    notes = [note for note in log.reading.notes if "--qmatrix" not in note]
-    if log.kcs and set(log.kcs) != set(log.items):
+    # The reader's remarks on the log's own tags do not bear on this command.
+    notes = [note for note in log.reading.notes if "KC" not in note]
+    if dropped := sum(log.reading.dropped.values()):
+        notes.append(f"Rows left out: {dropped:,}. `kcgraph check` gives the reasons.")
+    if log.kcs and set(log.kcs) <= set(log.items):
+        notes.append("The log has no items apart from its KCs, so those were grouped.")
+    elif log.kcs:
         notes.append("The log's own KC tags were ignored.")
     if corpus is None:
         notes.append("With the items' text (--items FILE), the KCs get names.")

@@ -9,7 +9,7 @@ import polars as pl
 
 from kcgraph.agents.settings import DEFAULT_MAX_CALLS
 from kcgraph.api.guards import check_output_file
-from kcgraph.data.limits import refuse_too_many_kcs
+from kcgraph.data.limits import MAX_KCS
 from kcgraph.data.log import KC_SEPARATOR
 from kcgraph.data.table import TableSource, listed
 from kcgraph.errors import KcgraphError
@@ -77,7 +77,10 @@ def name(
             f"{text.name} gives no item a KC. Fill in a column 'kc', or let "
             "`kcgraph discover LOG --items FILE` propose KCs."
         )
-    refuse_too_many_kcs(text.tags["kc"].n_unique(), text.tags["kc"][0])
+    if (count := text.tags["kc"].n_unique()) > MAX_KCS:
+        raise KcgraphError(
+            f"{text.name} has {count:,} KCs, and the limit is {MAX_KCS:,}. Is its kc column right?"
+        )
     progress(f"Counting the words of {len(text.items):,} items")
     kcs = namer.rename(describe_kcs(Corpus.of(text.items, text.passages), text.tags))
     notes = []

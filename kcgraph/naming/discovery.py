@@ -58,11 +58,14 @@ def _by_answers(
     core = np.sort(np.argsort(-popularity, kind="stable")[: max(CORE_ITEMS, count or 0)])
     kc, is_clear = np.full(len(pool), -1), np.zeros(len(pool), bool)
     affinity = affinity_of(log, surprise, core, transfer)
+    has_pools = pool.max() >= 0 and count in (None, pool.max() + 1)
+    must_group = count is not None and not has_pools
+    if affinity.agreement < LEAST_AGREEMENT / 2 and not must_group:
+        return kc, is_clear
     group = group_items(affinity, pool[core], count)
     clear = clearly_placed(affinity, group)
-    has_pools = pool.max() >= 0 and count in (None, pool.max() + 1)
     tells = clear.mean() > 0.5 or (affinity.agreement > LEAST_AGREEMENT and not has_pools)
-    if tells or (count and not has_pools):
+    if tells or must_group:
         kc[core], is_clear[core] = group, clear & tells
     if count is None:
         # The answers do not show that a lone item needs a KC of its own, only that it fits nowhere well.

@@ -137,6 +137,11 @@ def clearly_placed(affinity: Affinity, group: Ints) -> Bools:
     lead = (mean[own][:, None] - mean) / np.sqrt(variance[own][:, None] + variance)
     lead[own] = np.inf
     lead[weight == 0] = np.inf
+    # The members of a group move together, so one student's answers to many of them say less than many
+    # students' would. Without this, a handful of students seem to sort hundreds of items.
+    cohesion = np.bincount(group, total[own]) / np.maximum(np.bincount(group, weight[own]), 1)
+    partners = weight[own] / np.maximum(affinity.weight.max(axis=1), 1)
+    overlap = 1 + np.maximum(partners - 1, 0) * np.clip(cohesion, 0, 1)[group]
     # Each item chose its partners from all the others, so chance alone reaches sqrt(2 log n).
-    beyond_chance = total[own] > np.sqrt(weight[own]) * (np.sqrt(2 * np.log(len(group))) + 1)
+    beyond_chance = total[own] > np.sqrt(weight[own] * overlap) * (np.sqrt(2 * np.log(len(group))) + 1)
     return beyond_chance & (lead.min(axis=1) > LEAST_LEAD)

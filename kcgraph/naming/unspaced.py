@@ -10,7 +10,7 @@ from math import log
 import polars as pl
 
 SCRIPTS = (r"\p{Han}", r"\p{Hiragana}", r"\p{Thai}", r"\p{Lao}", r"\p{Khmer}", r"\p{Myanmar}")
-_LONGEST_HAN_WORD = 4
+_LONGEST_HAN_WORD = 5
 _LONGEST_WORD = 8
 # A letter with its marks, and with the Thai and Lao vowels that are written before or after it.
 _UNIT = r"[เ-ไເ-ໄ]?\p{L}[\p{M}ะาำະາຳ]*"

@@ -33,6 +33,17 @@ def test_planted_kcs_and_their_number_are_found(order):
     assert "cannot tell" not in found.summary()
 
 
+def test_an_exam_is_read_from_a_matrix_or_from_rows_with_no_time():
+    log = course(order="sitting")
+    assert agreement(kcgraph.discover(log.pivot("item", index="student", values="correct")), log) > 0.9
+    assert agreement(kcgraph.discover(log.drop("kc").sort("student", "item")), log) > 0.9
+
+
+def test_a_handful_of_students_are_not_said_to_sort_many_items():
+    found = kcgraph.discover(course(order="sitting", students=10, items_per_kc=30), unordered=True)
+    assert set(found.qmatrix["basis"]) == {"guess"}
+
+
 def test_tags_in_the_log_change_nothing():
     log = course()
     tagged = kcgraph.discover(log.with_columns(pl.col("kc").shuffle(0)))
