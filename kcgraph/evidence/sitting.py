@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,28 +10,17 @@ from kcgraph.arrays import Bools, Floats, Ints
 from kcgraph.data.log import Log
 from kcgraph.data.sufficiency import MIN_STUDENTS
 from kcgraph.evidence.evidence import MAX_CANDIDATES, Evidence
-from kcgraph.evidence.sitting_family import Family, Sitting
-from kcgraph.evidence.sitting_rivals import MIN_KCS_FOR_RIVALS, abilities_win, one_skill, rival_gains
+from kcgraph.evidence.sitting_family import Sitting
+from kcgraph.evidence.sitting_rivals import Gate, abilities_win
 from kcgraph.kt.sitting_cells import Cells
 from kcgraph.kt.sitting_model import SittingModel
 from kcgraph.progress import Progress, silent
 
 Pairs = Sequence[tuple[int, int]]
 
-_STEEPEST = 1.0
-"""The slope of mastery in ability is held to this. Left free, it soaks up the hierarchy itself."""
 _SCREENED = 12
 _CANDIDATES = 6
 _MAX_PREREQUISITES = 4
-
-
-@dataclass(frozen=True, eq=False)
-class _Question:
-    """Which of ``others`` a KC needs, beyond those that it is known to."""
-
-    kc: int
-    required: Ints
-    others: Ints
 
 
 def sitting_evidence(
@@ -50,7 +38,7 @@ def sitting_evidence(
     Every gain is 0 where abilities explain the answers better than prerequisites do.
     """
     kcs = len(log.kcs)
-    penalty = float(np.log(max(kcs * (kcs - 1), 20)))
+    penalty = float(np.log(max(kcs * (kcs - 1), 20))) + 1
     barred = {*required, *forbidden}
     included = _by_dependent([pair for pair in include if pair not in barred], kcs)
     nothing = _as_evidence([c[:MAX_CANDIDATES] for c in included], [np.zeros(1)] * kcs, penalty)
@@ -61,20 +49,15 @@ def sitting_evidence(
         return nothing
     progress("Fitting mastery and ability")
     cells = cells.sample(seed)
-    sitting = Sitting(cells, SittingModel.fit(cells), _STEEPEST)
+    sitting = Sitting(cells, SittingModel.fit(cells), _by_dependent(required, kcs))
     progress("Weighing prerequisites")
-    association = sitting.association()
-    association[~measured], association[:, ~measured] = -np.inf, -np.inf
-    for prerequisite, dependent in barred:
-        association[dependent, prerequisite] = -np.inf
-    known = _by_dependent(required, kcs)
-    questions = [_Question(kc, known[kc], _best(association[kc], _SCREENED, -np.inf)) for kc in range(kcs)]
-    alone, rivals = zip(*(_screen(sitting, question, penalty) for question in questions), strict=True)
-    if abilities_win(np.array(rivals)) if measured.sum() >= MIN_KCS_FOR_RIVALS else one_skill(cells):
-        progress("Abilities explain the answers at least as well as prerequisites do.")
+    related = _related(sitting, measured, barred)
+    candidates = _candidates(sitting, related, included, barred)
+    gains = [_table(sitting, kc, others, measured) for kc, others in enumerate(candidates)]
+    gates = [_best_gate(sitting, kc, related[kc], candidates[kc], gains[kc], penalty) for kc in range(kcs)]
+    if abilities_win(sitting, [gate for gate in gates if len(gate.chosen)]):
+        progress("Abilities explain the answers as well as prerequisites do.")
         return nothing
-    candidates = _choose(questions, alone, included, barred)
-    gains = [_table(sitting, _Question(kc, known[kc], candidates[kc]), measured) for kc in range(kcs)]
     return _as_evidence(candidates, gains, penalty)
 
 
@@ -97,26 +80,24 @@ def _best(scores: Floats, count: int, floor: float) -> Ints:
     return order[scores[order] > floor]
 
 
-def _family(sitting: Sitting, question: _Question) -> Family:
-    return sitting.family(question.kc, question.others, question.required)
+def _related(sitting: Sitting, measured: Bools, barred: set[tuple[int, int]]) -> list[Ints]:
+    """For each KC, the others that go with it most."""
+    association = sitting.association()
+    association[~measured], association[:, ~measured] = -np.inf, -np.inf
+    for prerequisite, dependent in barred:
+        association[dependent, prerequisite] = -np.inf
+    return [_best(scores, _SCREENED, -np.inf) for scores in association]
 
 
-def _screen(sitting: Sitting, question: _Question, penalty: float) -> tuple[Floats, Floats]:
-    """The gain of each other KC alone, and how the best of them fare against rival explanations."""
-    if not len(question.others):
-        return np.zeros(0), np.zeros(3)
-    family = _family(sitting, question)
-    alone = family.gains(family.mastery, _STEEPEST)
-    easier = sitting.prevalence[question.others] > sitting.prevalence[question.kc]
-    chosen = _best(np.where(easier, alone, 0), _MAX_PREREQUISITES, 1.0)
-    return alone, rival_gains(family, chosen, easier, penalty)
-
-
-def _choose(
-    questions: list[_Question], alone: Sequence[Floats], included: list[Ints], barred: set[tuple[int, int]]
+def _candidates(
+    sitting: Sitting, related: list[Ints], included: list[Ints], barred: set[tuple[int, int]]
 ) -> list[Ints]:
     """Each KC's candidates: those asked for, its own best, and the KCs that count it among their two best."""
-    best = [q.others[_best(gains, _CANDIDATES, 1.0)] for q, gains in zip(questions, alone, strict=True)]
+    best = related.copy()
+    for kc, others in enumerate(related):
+        if len(others):
+            family = sitting.family(kc, others)
+            best[kc] = others[_best(family.gains(family.mastery), _CANDIDATES, 1.0)]
     turned = [(kc, int(other)) for kc, others in enumerate(best) for other in others[:2]]
     reverse = _by_dependent([pair for pair in turned if pair not in barred], len(best))
     candidates = []
@@ -126,13 +107,13 @@ def _choose(
     return candidates
 
 
-def _table(sitting: Sitting, question: _Question, measured: Bools) -> Floats:
+def _table(sitting: Sitting, kc: int, others: Ints, measured: Bools) -> Floats:
     """(2 ** others,) The gain of each set. A set that adds nothing to one of its parts is not enlarged."""
-    gain = np.zeros(2 ** len(question.others))
-    bits = [1 << c for c, other in enumerate(question.others) if measured[other] and measured[question.kc]]
+    gain = np.zeros(2 ** len(others))
+    bits = [1 << c for c, other in enumerate(others) if measured[other] and measured[kc]]
     if not bits:
         return gain
-    family = _family(sitting, question)
+    family = sitting.family(kc, others)
     growing = {0}
     for _ in range(_MAX_PREREQUISITES):
         larger = {mask | bit for mask in growing for bit in bits if not mask & bit}
@@ -140,9 +121,18 @@ def _table(sitting: Sitting, question: _Question, measured: Bools) -> Floats:
         masks = [mask for mask in parts if growing.issuperset(parts[mask])]
         if not masks:
             break
-        gain[masks] = family.gains(family.all_of(masks), _STEEPEST)
+        gain[masks] = family.gains(family.all_of(masks))
         growing = {mask for mask in masks if gain[mask] > gain[parts[mask]].max()}
     return gain
+
+
+def _best_gate(sitting: Sitting, kc: int, related: Ints, others: Ints, gain: Floats, penalty: float) -> Gate:
+    """The set of easier candidates that is most worth its penalty; it may be empty."""
+    easier = np.union1d(related, others)
+    easier = easier[sitting.prevalence[easier] > sitting.prevalence[kc]]
+    members = np.arange(len(gain))[:, None] >> np.arange(len(others)) & 1 > 0
+    worth = gain - members @ np.where(np.isin(others, easier), penalty, gain.max() + 1)
+    return Gate(kc, easier, np.searchsorted(easier, others[members[worth.argmax()]]))
 
 
 def _as_evidence(candidates: list[Ints], gains: list[Floats], penalty: float) -> Evidence:

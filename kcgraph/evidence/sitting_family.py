@@ -9,7 +9,7 @@ import numpy as np
 
 from kcgraph.arrays import Floats, Ints, sigmoid, spans
 from kcgraph.evidence.pair_sums import pair_sums
-from kcgraph.evidence.sitting_gates import gate_fits
+from kcgraph.evidence.sitting_gates import USUAL_LIMITS, Limits, gate_fits
 from kcgraph.kt.sitting_cells import Cells
 from kcgraph.kt.sitting_model import ABILITIES, SittingModel, ability_posterior, row_totals
 
@@ -40,17 +40,17 @@ class Family:
         chosen = np.array(masks)[:, None] >> np.arange(len(self.mastery)) & 1
         return np.exp(chosen.astype(np.float32) @ np.log(self.mastery))
 
-    def gains(self, opened: Floats, steepest: float) -> Floats:
+    def gains(self, opened: Floats, limits: Limits = USUAL_LIMITS) -> Floats:
         """(gates,) What each gate, (gates, students), adds to the log-likelihood of the KC's answers."""
-        fits = gate_fits(self.evidence, np.vstack([self.known, self.known * opened]), self.ability, steepest)
+        fits = gate_fits(self.evidence, np.vstack([self.known, self.known * opened]), self.ability, limits)
         return fits[1:] - fits[0]
 
 
 class Sitting:
-    """A log as a fitted model reads it."""
+    """A log as a fitted model reads it, with each KC's required prerequisites."""
 
-    def __init__(self, cells: Cells, model: SittingModel, steepest: float) -> None:
-        self.cells, self.model = cells, model.flattened(steepest)
+    def __init__(self, cells: Cells, model: SittingModel, required: Sequence[Ints]) -> None:
+        self.cells, self.model, self.required = cells, model.flattened(USUAL_LIMITS.slope), required
         self.prevalence = model.prevalence
         self.tag_support = model.beliefs(cells).support
         self.support = cells.total(self.tag_support)
@@ -72,10 +72,10 @@ class Sitting:
         np.fill_diagonal(spread, 0)
         return np.divide(total, np.sqrt(spread), out=np.full_like(total, -np.inf), where=spread > 0)
 
-    def family(self, kc: int, others: Ints, required: Ints) -> Family:
+    def family(self, kc: int, others: Ints) -> Family:
         """The family of a KC, with ``others`` in the given order."""
         cells, own = self.cells, self.cells.of_kc(kc)
-        asked, others = len(others), np.concatenate([others, required])
+        asked, others = len(others), np.concatenate([others, self.required[kc]])
         place = np.full(len(cells.log.students), -1)
         place[cells.student[own]] = np.arange(len(own))
         fit = self.student_fit.take(cells.student[own], axis=1) - self.cell_fit.take(own, axis=1)

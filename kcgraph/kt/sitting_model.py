@@ -21,7 +21,9 @@ ABILITIES = np.linspace(-2.7, 2.7, 9, dtype=np.float32)
 SUREST = 15.0
 """Log odds are kept within this, which is certainty for every purpose and still below 1 in float32."""
 
-_MAX_ROUNDS = 60
+_ROUNDS = (15, 60)
+_CELL_ROUNDS = 3_000_000
+"""A large log gets the fewest rounds: it is the short tests that converge slowly."""
 _SETTLED = 0.001
 _MOMENTUM = 0.6
 _SWEEPS = 8
@@ -77,7 +79,7 @@ class SittingModel:
         item_kc = np.full(len(log.items), len(log.kcs))
         np.minimum.at(item_kc, log.item[log.tag_answer], log.tag_kc.astype(item_kc.dtype))
         beliefs = None
-        for done in range(_MAX_ROUNDS if len(log) else 0):
+        for done in range(np.clip(_CELL_ROUNDS // len(cells.kc), *_ROUNDS) if len(log) else 0):
             last, beliefs = beliefs, model._sweep(cells, beliefs)
             earlier, fitted = fitted, model._refit(cells, beliefs, item_kc)
             if last is not None and np.abs(beliefs.mastery - last.mastery).mean() < _SETTLED:
