@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import pairwise
 from os import cpu_count
 from typing import Any
@@ -12,6 +13,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from kcgraph.arrays import Ints, starts_of
 from kcgraph.data.log import Log
 
 SHARD_ANSWERS = 60_000
@@ -30,18 +32,33 @@ def threads() -> Iterator[Mapper]:
         yield pool.map
 
 
+@dataclass(frozen=True)
+class Workers:
+    """Where the sums over students are computed."""
+
+    map: Mapper = map
+    keep: Mapper = map
+    """Like ``map``, but a result may stay where it was made. ``map`` takes such results as its values."""
+
+
+def split(log: Log, students: Ints, answers: int = SHARD_ANSWERS) -> list[Ints]:
+    """Some students, in order, cut into groups of about this many answers. Cores play no part in it."""
+    starts = starts_of(np.diff(log.student_start)[students])
+    marks = np.linspace(0, starts[-1], -(-starts[-1] // answers) + 1)
+    return [students[start:stop] for start, stop in pairwise(np.unique(np.searchsorted(starts, marks)))]
+
+
 def shards(log: Log, answers: int = SHARD_ANSWERS) -> list[Log]:
-    """Consecutive groups of students with about this many answers each. They depend on the log alone."""
-    marks = np.linspace(0, len(log), -(-len(log) // answers) + 1)
-    bounds = np.unique(np.searchsorted(log.student_start, marks))
-    return [log.of_students(np.arange(start, stop)) for start, stop in pairwise(bounds)]
+    """The logs of consecutive groups of students."""
+    return [log.of_students(students) for students in split(log, np.arange(len(log.students)), answers)]
 
 
-def sample(log: Log, seed: int) -> Log:
-    """Enough students, drawn at random, to fit a few parameters for each KC: all of a small log."""
-    wanted = max(SAMPLE_ANSWERS, SAMPLE_ANSWERS_PER_KC * len(log.kcs))
-    if len(log) <= wanted:
-        return log
-    students = np.random.default_rng(seed).permutation(len(log.students))
-    enough = np.searchsorted(np.cumsum(np.diff(log.student_start)[students]), wanted) + 1
-    return log.of_students(students[:enough])
+def shuffled(log: Log, seed: int) -> Ints:
+    """All students, in a random order."""
+    return np.random.default_rng(seed).permutation(len(log.students))
+
+
+def enough(log: Log, students: Ints, answers: int | None = None) -> Ints:
+    """The first of some students who have this many answers: by default, enough to fit a few numbers a KC."""
+    wanted = answers or max(SAMPLE_ANSWERS, SAMPLE_ANSWERS_PER_KC * len(log.kcs))
+    return students[: np.searchsorted(np.cumsum(np.diff(log.student_start)[students]), wanted) + 1]

@@ -1,11 +1,27 @@
 """What the answers say about each KC's possible prerequisites."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from kcgraph.arrays import Floats, Ints
+import numpy as np
+
+from kcgraph.arrays import Bools, Floats, Ints
+
+Pair = tuple[int, int]
+"""The indices of a prerequisite and its dependent KC."""
 
 MAX_CANDIDATES = 10
 """A KC's table has a cell for each subset of its candidates, so their number must stay small."""
+
+
+@dataclass(frozen=True)
+class Question:
+    """What the user has settled, and what they want judged."""
+
+    required: tuple[Pair, ...] = ()
+    forbidden: tuple[Pair, ...] = ()
+    include: tuple[Pair, ...] = ()
+    """Pairs that must be among the candidates, as far as there is room."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +39,12 @@ class Evidence:
     penalty: float
     """The gain that an edge must add to be supported. It controls false discoveries over all pairs."""
 
+    def loss(self) -> Floats:
+        """(kcs, 2 ** width) Each subset's loss, which is infinite where it has a bit of the padding."""
+        member = members(self.candidates.shape[1])
+        is_padded = (self.candidates < 0) @ member.T
+        return np.where(is_padded, np.inf, self.penalty * member.sum(axis=1) - self.gain)
+
 
 @dataclass(frozen=True)
 class HeldOut:
@@ -33,3 +55,24 @@ class HeldOut:
     log_loss_without: float
     """Mean log loss for each answer, with no graph."""
     log_loss_with: float
+
+
+def members(width: int) -> Bools:
+    """(2 ** width, width) Whether each candidate is in each subset."""
+    return (np.arange(2**width)[:, None] >> np.arange(width) & 1).astype(bool)
+
+
+def padded(rows: Sequence[Sequence[int]]) -> Ints:
+    """Lists of KCs as the rows of an array, filled up with -1."""
+    table = np.full((len(rows), max(map(len, rows))), -1)
+    for row, kcs in zip(table, rows, strict=True):
+        row[: len(kcs)] = kcs
+    return table
+
+
+def by_dependent(pairs: Iterable[Pair], kcs: int) -> list[list[int]]:
+    """Each KC's prerequisites among some pairs."""
+    rows: list[list[int]] = [[] for _ in range(kcs)]
+    for prerequisite, dependent in pairs:
+        rows[dependent].append(prerequisite)
+    return rows

@@ -48,10 +48,12 @@ class Edge:
     model_opinion: float | None = None
     """A language model's judgement, from -1 (not a prerequisite) to 1, where one was asked."""
     model_reason: str = ""
+    recurrence: float | None = None
+    """The share of repeated runs, each on a random half of the students, whose graph has the edge."""
 
     def __post_init__(self) -> None:
         # Rounded once, here, so that every output agrees and none depends on the last bits of a sum.
-        for name in ("confidence", "rate_with", "rate_without", "model_opinion"):
+        for name in ("confidence", "rate_with", "rate_without", "model_opinion", "recurrence"):
             if (value := getattr(self, name)) is not None:
                 object.__setattr__(self, name, round(float(value), 3))
 

@@ -19,6 +19,7 @@ _EDGE_COLUMNS = {
     "students": pl.Int64,
     "model_opinion": pl.Float64,
     "model_reason": pl.String,
+    "recurrence": pl.Float64,
 }
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from kcgraph.arrays import Floats
 from kcgraph.data.log import Log
-from kcgraph.data.shards import sample, shards
+from kcgraph.data.shards import enough, shards, shuffled
 from kcgraph.kt.ids import positions
 from kcgraph.kt.mastery_fit import SlopePrior, first_guess, fit
 from kcgraph.kt.mastery_model import Beliefs, Cells, Parameters
@@ -35,7 +35,7 @@ class MasteryTracer(Tracer):
 
     @classmethod
     def fit(cls, log: Log, options: FitOptions) -> Self:
-        log = sample(log, options.seed)
+        log = log.of_students(enough(log, shuffled(log, options.seed)))
         item_rate = _item_rates(log)
         groups = [_with_ability(Cells.of(shard), shard, item_rate) for shard in shards(log)]
         groups = [cells.with_partners(np.full(len(cells), 0.6)) for cells in groups]

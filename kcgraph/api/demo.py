@@ -1,0 +1,13 @@
+"""``learn`` on a built-in course."""
+
+from kcgraph.api.learn import learn
+from kcgraph.data.demo_course import demo_course
+from kcgraph.files import PathLike
+from kcgraph.progress import Progress, silent
+from kcgraph.runs.run import Run
+
+
+def demo(out: PathLike | None = None, *, progress: Progress = silent) -> Run:
+    """Learn the graph of a simulated maths course from its answers, and write the run folder if given."""
+    progress("Simulating a maths course")
+    return learn(demo_course().log, out, progress=progress)

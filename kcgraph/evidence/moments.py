@@ -1,0 +1,138 @@
+"""The sums from which the gain of any set of a KC's candidates follows, whatever the number of answers.
+
+A *column* is the derivative of every prediction by one coefficient, in units of the result's standard
+deviation. It counts the coefficient's effect on mastery, which is carried from answer to answer.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from kcgraph.arrays import Floats, Ints, starts_of
+from kcgraph.evidence.group import NEED, SUPPORT, Group
+from kcgraph.kt.mastery_model import FORGET, GUESS, KNOW, LEARN, START, Beliefs, Parameters
+
+RIDGE = 0.3
+PRIOR_STUDENTS = 50
+"""With few students, the spread of their scores is a poor guide, so it is drawn to the model's."""
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """For each KC. The rivals' columns come first, then one for each listed KC."""
+
+    students: Floats
+    """(kcs,)"""
+    score: Floats
+    """(kcs, columns) The columns times the errors."""
+    information: Floats
+    """(kcs, columns, columns) The columns times themselves."""
+    spread: Floats
+    """(kcs, columns, columns) Each student's score times itself."""
+
+    def __add__(self, other: Moments) -> Moments:
+        return Moments(*(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True)))
+
+    def net_of_rivals(self, in_model: Floats) -> tuple[Floats, Floats]:
+        """The score and information of the listed KCs, about coefficients of zero.
+
+        ``in_model`` is (kcs, listed): the coefficients at which the sums were taken.
+        """
+        kcs, listed = in_model.shape
+        rivals = self.score.shape[1] - listed
+        own = self.information[:, :rivals, :rivals] + RIDGE * np.eye(rivals)
+        fitted = np.linalg.solve(own, self.information[:, :rivals, rivals:])
+        net = np.concatenate([-fitted, np.broadcast_to(np.eye(listed), (kcs, listed, listed))], axis=1)
+        score = np.vecmat(self.score, net)
+        information = net.mT @ self.information @ net + RIDGE * fitted.mT @ fitted
+        expected = np.diagonal(information, axis1=1, axis2=2) + 1e-6
+        seen = np.diagonal(net.mT @ self.spread @ net, axis1=1, axis2=2)
+        students = self.students[:, None]
+        seen = np.maximum(seen - score**2 / np.maximum(students, 1), 0)
+        trust = np.sqrt((students + PRIOR_STUDENTS) / (students * seen / expected + PRIOR_STUDENTS))
+        return (score + np.matvec(information, in_model)) * trust, information
+
+
+class _Sensitivity:
+    """How a unit of log odds in each channel moves a cell's prediction, and the mastery after it."""
+
+    def __init__(self, beliefs: Beliefs) -> None:
+        cells, dynamics = beliefs.cells, beliefs.dynamics
+        before, given, guess, know = beliefs.before, beliefs.given, beliefs.guess, beliefs.know
+        self.chains = cells.chains
+        predicted, mastered = beliefs.predicted, guess + beliefs.spread
+        deviation = np.sqrt(predicted * (1 - predicted))
+        self.error = (cells.correct - predicted) / deviation
+        passed_on = (1 - dynamics.learn - dynamics.forget) * given * (1 - given)
+        self.carried = passed_on / np.maximum(before * (1 - before), 1e-7)
+        self.shown = beliefs.spread / deviation
+        self.start = dynamics.start * (1 - dynamics.start)
+
+        by_guess, by_know = guess * (1 - guess), cells.partners * know * (1 - know)
+        surprise = (cells.correct - mastered) / (mastered * (1 - mastered))
+        self.prediction, self.mastery = np.zeros((2, 5, len(cells)), np.float32)
+        self.prediction[GUESS] = by_guess * (1 - before * cells.partners) / deviation
+        self.prediction[KNOW] = by_know * before / deviation
+        self.mastery[GUESS] = passed_on * (
+            surprise * by_guess * (1 - cells.partners) - (cells.correct - guess)
+        )
+        self.mastery[KNOW] = passed_on * surprise * by_know
+        self.mastery[LEARN] = (1 - given) * dynamics.learn * (1 - dynamics.learn)
+        self.mastery[FORGET] = -given * dynamics.forget
+
+    def columns(self, terms: list[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
+        """The (columns, cells) columns of some terms, and their (columns, chains) scores.
+
+        A term is (inputs, 5 channels) slopes, and the (inputs, its columns, cells) values that they act on.
+        """
+        bounds = starts_of(np.array([values.shape[1] for _, values in terms]))
+        columns, pushed = np.empty((2, bounds[-1], len(self.error)), np.float32)
+        change, scores = np.zeros((2, bounds[-1], len(self.chains)), np.float32)
+        for (slopes, values), (start, stop) in zip(terms, pairwise(bounds), strict=True):
+            np.einsum("ic,inc->nc", slopes @ self.prediction, values, out=columns[start:stop])
+            np.einsum("ic,inc->nc", slopes @ self.mastery, values, out=pushed[start:stop])
+            change[start:stop] = np.einsum("i,inc->nc", slopes[:, START], values[..., : len(self.chains)])
+        change *= self.start
+        for now, _ in self.chains.steps():
+            change = change[:, : now.stop - now.start]
+            columns[:, now] += self.shown[now] * change
+            scores[:, : change.shape[1]] += columns[:, now] * self.error[now]
+            change = self.carried[now] * change + pushed[:, now]
+        return columns, scores
+
+
+def moments(parameters: Parameters, listed: Ints, in_model: Floats, group: Group) -> Moments:
+    """One group's sums for the (kcs, width) ``listed`` KCs, of which ``in_model`` marks the parents."""
+    lack = group.lack(listed)
+    parents = in_model.any(axis=0)
+    lack_in_model = lack[:, parents] * in_model.T[parents].take(group.cells.kc, axis=1)
+    cells = group.supported_by(lack_in_model)
+    signals = -NEED * lack * (1 + cells.covariates[SUPPORT:, None])
+    signals[:, parents] /= 1 - NEED * lack_in_model
+    beliefs = Beliefs(cells, parameters)
+    if cells.shares_items:
+        cells = cells.with_partners(beliefs.before)
+        beliefs = Beliefs(cells, parameters)
+    sensitivity = _Sensitivity(beliefs)
+    rivals = np.vstack([np.ones((1, len(cells)), np.float32), group.cells.covariates, group.rivals])[None]
+    channel = np.eye(5, dtype=np.float32)[:, None]
+    terms = [(channel[c], rivals) for c in (GUESS, KNOW, START, LEARN)] + [(channel[FORGET], rivals[:, :1])]
+    terms.append((np.pad(parameters.slopes[:, SUPPORT:].T, ((0, 0), (0, 1))), signals))
+    columns, scores = sensitivity.columns(terms)
+    kcs, chains = len(listed), cells.chains
+    spread = _products_by_kc(np.vstack([scores, np.ones((1, len(chains)), np.float32)]), chains.kc, kcs)
+    information = _products_by_kc(columns, cells.kc, kcs)
+    return Moments(spread[:, -1, -1], spread[:, -1, :-1], information, spread[:, :-1, :-1])
+
+
+def _products_by_kc(values: Floats, kc: Ints, kcs: int) -> Floats:
+    """(kcs, rows, rows) The Gram matrix of (rows, n) values, over the entries of each KC."""
+    values = values.take(np.argsort(kc.astype(np.min_scalar_type(kcs)), kind="stable"), axis=1)
+    products = np.zeros((kcs, len(values), len(values)))
+    for index, (start, stop) in enumerate(pairwise(starts_of(np.bincount(kc)).tolist())):
+        if stop > start:
+            products[index] = values[:, start:stop] @ values[:, start:stop].T
+    return products

@@ -1,0 +1,48 @@
+"""How much an edge must gain to be supported."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from kcgraph.arrays import Floats
+from kcgraph.evidence.evidence import Evidence, members
+
+FALSE_DISCOVERIES = 0.05
+"""The expected share of false edges. Half of the 10% that is promised, as the model is never exact."""
+USUAL_SCATTER = 1.04
+"""What ``scatter`` would give with no prerequisites and no misfit, from the screen's own noise."""
+
+
+def scatter(z: Floats) -> float:
+    """By how much unrelated pairs vary more than chance allows, at least 1.
+
+    Mastering one KC does not harm another, so the negative scores show what misfit alone produces.
+    """
+    negative = z[np.isfinite(z) & (z < 0)]
+    return max(1.0, float(np.sqrt(np.mean(negative**2))) / USUAL_SCATTER) if len(negative) else 1.0
+
+
+def with_penalty(evidence: Evidence) -> Evidence:
+    """Set the penalty to the log odds against a pair being an edge, estimated from all pairs.
+
+    An edge then pays when it is likelier true than false. The penalty is raised further until the edges
+    that pay are, between them, no more than ``FALSE_DISCOVERIES`` false.
+    """
+    kcs = len(evidence.candidates)
+    pairs = max(kcs * (kcs - 1), 20)
+    penalty = np.log(2.0 * pairs)
+    for _ in range(6):
+        chances = _chances(replace(evidence, penalty=penalty))
+        edges = min(chances[chances > 0.5].sum(), pairs / 5)
+        penalty = np.log(pairs / (edges + 0.5) - 1)
+    likely = np.sort(chances[chances > 0.5])[::-1]
+    kept = np.count_nonzero(np.cumsum(1 - likely) <= FALSE_DISCOVERIES * np.arange(1, len(likely) + 1))
+    bar = likely[kept] + 1e-6 if kept < len(likely) else 0.5
+    return replace(evidence, penalty=float(penalty + np.log(bar / (1 - bar))))
+
+
+def _chances(evidence: Evidence) -> Floats:
+    """(kcs, width) The chance of each candidate, were the KCs free to form cycles."""
+    loss = evidence.loss()
+    weight = np.exp(loss.min(axis=1, keepdims=True) - loss)
+    return weight @ members(evidence.candidates.shape[1]) / weight.sum(axis=1, keepdims=True)

@@ -1,0 +1,1 @@
+"""The main job: from a log, through the evidence and the search, to a graph."""

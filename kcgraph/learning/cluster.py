@@ -1,0 +1,58 @@
+"""The workers that compute the sums over students: this machine's cores, or a Dask cluster."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from kcgraph.data.shards import Workers, threads
+from kcgraph.errors import KcgraphError
+
+CONNECT_SECONDS = 10
+
+
+@contextmanager
+def open_workers(address: str | None) -> Iterator[Workers]:
+    """The workers of the Dask scheduler at this address, or local threads."""
+    with threads() as mapper:
+        if address is None:
+            yield Workers(mapper, mapper)
+        else:
+            with _connect(address) as client:
+                yield _on_cluster(client)
+
+
+def _connect(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ModuleNotFoundError:
+        raise KcgraphError(
+            '--cluster needs Dask. In your clone of kcgraph, run: pip install ".[cluster]"'
+        ) from None
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise KcgraphError(f"No Dask scheduler answers at {address}: {error}") from error
+    try:
+        client.wait_for_workers(1, timeout=CONNECT_SECONDS)
+    except TimeoutError:
+        client.close()
+        raise KcgraphError(
+            f"The Dask scheduler at {address} has no workers. Start one: dask worker {address}"
+        ) from None
+    return client
+
+
+def _on_cluster(client: Any) -> Workers:
+    def keep(function: Callable[[Any], Any], values: Iterable[Any]) -> list[Any]:
+        # The values travel inside the tasks, so the scheduler can redo whatever a lost worker held.
+        return [client.submit(function, value, pure=False) for value in values]
+
+    def gather(function: Callable[[Any], Any], values: Iterable[Any]) -> Iterator[Any]:
+        futures = deque(keep(function, values))
+        while futures:
+            yield futures.popleft().result()
+
+    return Workers(gather, keep)
