@@ -118,11 +118,11 @@ class Layers:
 def _tight_layers(dag: Dag) -> list[int]:
     """Each node's depth, and then small groups of nodes slid down or up to make the edges shorter in all."""
     layer = dag.depth[:]
-    for _ in range(2):
-        for node in reversed(dag.order):
-            _slide(node, layer, dag.children, dag.parents, 1)
-        for node in dag.order:
-            _slide(node, layer, dag.parents, dag.children, -1)
+    down, up = (dag.order[::-1], dag.children, dag.parents, 1), (dag.order, dag.parents, dag.children, -1)
+    # Ending upward puts a KC as early as it can go, where the length is the same either way.
+    for order, ahead, behind, step in (down, up, down, up, up):
+        for node in order:
+            _slide(node, layer, ahead, behind, step)
     rank = {used: place for place, used in enumerate(sorted(set(layer)))}
     return [rank[used] for used in layer]
 

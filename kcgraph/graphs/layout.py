@@ -56,21 +56,17 @@ def lay_out(dag: Dag, box: Point) -> Layout:
     ]
     cell = box[0] + _NODE_GAP, box[1] + _NODE_GAP
     area = sum((w + _PART_GAP) * (h + _PART_GAP) for w, h in (part.size for part in parts))
-    shelf = max(sqrt(_SHAPE * (area + len(unlinked) * cell[0] * cell[1])), 3 * cell[0])
-    if parts and (parts[0].size[0] > 0.6 * shelf or len(parts) == 1):
-        shelf = max(parts[0].size[0], 3 * cell[0])
-    if unlinked:
-        parts.append(_grid(unlinked, cell, int(shelf / cell[0])))
-    origins = _shelve([part.size for part in parts], shelf)
+    snug = sqrt(area + len(unlinked) * cell[0] * cell[1])
+    shelves = [max(snug * (1 + step / 6), cell[0], *(part.size[0] for part in parts)) for step in range(7)]
+    (width, height), parts, origins = min(
+        (_shelve(parts + _grid(unlinked, cell, shelf), shelf) for shelf in shelves),
+        key=lambda packing: _window(*packing[0]),
+    )
     centres: dict[int, Point] = {}
     routes: dict[int, list[Point]] = {}
     for part, (left, top) in zip(parts, origins, strict=True):
         centres |= {node: (left + x, top + y) for node, (x, y) in part.centres.items()}
         routes |= {edge: [(left + x, top + y) for x, y in route] for edge, route in part.routes.items()}
-    width, height = (
-        max((origin[axis] + part.size[axis] for part, origin in zip(parts, origins, strict=True)), default=0)
-        for axis in (0, 1)
-    )
     return Layout(
         width + _MARGIN,
         height + _MARGIN,
@@ -113,7 +109,12 @@ def _zoom_out(layers: Layers, box: Point, sideways: bool) -> float:
     length, breadth, gap = _spacing(box, sideways)
     along = len(layers.rows) * (length + gap)
     across = breadth * max(sum(node < layers.nodes for node in row) for row in layers.rows)
-    return max(along / _SHAPE, across) if sideways else max(across / _SHAPE, along)
+    return _window(along, across) if sideways else _window(across, along)
+
+
+def _window(width: float, height: float) -> float:
+    """The height of the smallest window that holds a drawing of this size."""
+    return max(width / _SHAPE, height)
 
 
 def _place(layers: Layers, nodes: list[int], edges: list[int], box: Point, sideways: bool) -> _Part:
@@ -158,25 +159,27 @@ def _ports(chains: Sequence[list[int]], offset: Sequence[float], end: int, side:
     return ports
 
 
-def _grid(nodes: Sequence[int], cell: Point, columns: int) -> _Part:
-    """Rows of nodes under room for a caption."""
-    caption = 20
+def _grid(nodes: Sequence[int], cell: Point, width: float) -> list[_Part]:
+    """Rows of nodes under room for a caption: one part, or none if there are no nodes."""
+    if not nodes:
+        return []
+    caption, columns = (100, 20), int(width / cell[0])
     centres = {
-        node: ((place % columns + 0.5) * cell[0], caption + (place // columns + 0.5) * cell[1])
+        node: ((place % columns + 0.5) * cell[0], caption[1] + (place // columns + 0.5) * cell[1])
         for place, node in enumerate(nodes)
     }
-    width = max(min(columns, len(nodes)) * cell[0], 150)
-    return _Part((width, centres[nodes[-1]][1] + cell[1] / 2), centres, {})
+    size = max(min(columns, len(nodes)) * cell[0], caption[0]), centres[nodes[-1]][1] + cell[1] / 2
+    return [_Part(size, centres, {})]
 
 
-def _shelve(sizes: Sequence[Point], width: float) -> list[Point]:
-    """The top left corner of each piece, set in rows like words on a page."""
+def _shelve(parts: list[_Part], width: float) -> tuple[Point, list[_Part], list[Point]]:
+    """Set parts in rows, like words on a page. Gives the far corner, the parts, and the top left of each."""
     origins: list[Point] = []
-    left = top = bottom = 0.0
-    for piece_width, piece_height in sizes:
-        if left and left + piece_width > width:
+    left = top = right = bottom = 0.0
+    for part in parts:
+        if left and left + part.size[0] > width:
             left, top = 0.0, bottom + _PART_GAP
         origins.append((_MARGIN + left, _MARGIN + top))
-        left += piece_width + _PART_GAP
-        bottom = max(bottom, top + piece_height)
-    return origins
+        right, bottom = max(right, left + part.size[0]), max(bottom, top + part.size[1])
+        left += part.size[0] + _PART_GAP
+    return (_MARGIN + right, _MARGIN + bottom), parts, origins

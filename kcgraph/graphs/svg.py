@@ -98,8 +98,8 @@ def _node(kc: KC, label: Sequence[str], lines: int, box: Point, share: float | N
     if share is not None:
         bar = f'x="9" y="{height - 12}" height="4" rx="2" fill="{stroke}"'
         parts.append(
-            f'<g class="share"><rect {bar} width="{width - 48}" opacity=".22"/>'
-            f'<rect {bar} width="{(width - 48) * share:.1f}"/>'
+            f'<g class="share"><rect {bar} width="{width - 52}" opacity=".22"/>'
+            f'<rect {bar} width="{(width - 52) * share:.1f}"/>'
             f'<text x="{width - 7}" y="{height - 6.5}" font-size="10.5" text-anchor="end" fill="#33475b">'
             f"{percent(share)}</text></g>"
         )

@@ -3,7 +3,13 @@
 import re
 from collections.abc import Sequence
 
-from kcgraph.graphs.graph import Edge, KCGraph
+from kcgraph.graphs.graph import Edge, KCGraph, Status
+
+MEANINGS: dict[Status, str] = {
+    "supported": "supported by the answers",
+    "suggested": "only suggested",
+    "required": "required by you",
+}
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ufffe\uffff]+")
 
@@ -61,6 +67,8 @@ def explain(edge: Edge, graph: KCGraph) -> list[str]:
         sentences.append(
             f"The chance that this is a direct prerequisite, this way round, is {chance(edge.confidence)}."
         )
+    if edge.recurrence is not None:
+        sentences.append(f"It was found in {percent(edge.recurrence)} of the reruns on half of the students.")
     if edge.model_opinion is not None:
         view = "agrees" if edge.model_opinion > 0 else "disagrees" if edge.model_opinion < 0 else "is unsure"
         sentences.append(

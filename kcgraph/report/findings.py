@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 
 from kcgraph.graphs.graph import KCGraph
-from kcgraph.graphs.words import counted
+from kcgraph.graphs.words import MEANINGS, counted
 from kcgraph.runs.record import Overview, Record
 
 
@@ -30,12 +30,11 @@ def what_was_found(graph: KCGraph) -> str:
     if not graph.edges:
         return "Found no prerequisites."
     counts = Counter(edge.status for edge in graph.edges)
-    parts = [f"{counts['supported']:,} supported by the answers"]
-    if counts["suggested"]:
-        parts.append(f"{counts['suggested']:,} only suggested")
-    if counts["required"]:
-        parts.append(f"{counts['required']:,} required by you")
-    return f"Found {counted(len(graph.edges), 'prerequisite edge')}: {', '.join(parts)}."
+    found = f"Found {counted(len(graph.edges), 'prerequisite edge')}"
+    if len(counts) == 1:
+        return f"{found}, {'all ' if len(graph.edges) > 1 else ''}{MEANINGS[graph.edges[0].status]}."
+    parts = [f"{counts[status]:,} {meaning}" for status, meaning in MEANINGS.items() if counts[status]]
+    return f"{found}: {', '.join(parts)}."
 
 
 def held_out_gain(overview: Overview) -> str:
@@ -63,10 +62,12 @@ def how_it_searched(overview: Overview) -> list[str]:
         f"The search {ending} after {counted(overview.generations, 'generation')} "
         f"and {counted(overview.evaluations, 'evaluation')}."
     ]
+    if not overview.generations and overview.stop == "converged":
+        sentences = ["The search converged at once: the evidence left no choice to weigh."]
     if use["backend"] == "mock":
-        return [*sentences, "Its agents decided by rule (mock): no language model was called."]
+        return [*sentences, "No language model was called: the agents run on rules (mock)."]
     sentences.append(
-        f"Its agents used {use['backend']}: {counted(use['calls'], 'call')}, "
+        f"The agents used {use['backend']}: {counted(use['calls'], 'call')}, "
         f"{use['input_tokens']:,} input and {use['output_tokens']:,} output tokens, "
         f"{counted(use['fallbacks'], 'fallback')} to the rules."
     )

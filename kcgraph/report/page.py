@@ -9,16 +9,10 @@ from kcgraph import __version__
 from kcgraph.graphs.graph import KC, KCGraph, Status
 from kcgraph.graphs.svg import MASTERY_BANDS, arrow, draw
 from kcgraph.graphs.tables import mastered_shares
-from kcgraph.graphs.words import counted, explain, percent, strongest_first
+from kcgraph.graphs.words import MEANINGS, counted, explain, percent, strongest_first
 from kcgraph.report import findings, sections
 from kcgraph.report.markup import Html, joined, tag
 from kcgraph.runs.record import Record
-
-_MEANINGS: dict[Status, str] = {
-    "supported": "supported by the answers",
-    "suggested": "only suggested",
-    "required": "required by you",
-}
 
 
 def report_page(record: Record) -> str:
@@ -56,7 +50,7 @@ def _legend(graph: KCGraph) -> Html:
         return tag("li", tag("span", class_="swatch", style=style), meaning)
 
     statuses = {edge.status for edge in graph.edges}
-    lines = [line(status, meaning) for status, meaning in _MEANINGS.items() if status in statuses]
+    lines = [line(status, meaning) for status, meaning in MEANINGS.items() if status in statuses]
     if not all(edge.direction_known for edge in graph.edges):
         lines.append(line("supported", "direction unclear", two_way=True))
     boxes = [

@@ -93,7 +93,7 @@ class Viewport {
   }
 
   minimapScale() {
-    return Math.min(190 / this.whole.width, 190 / this.whole.height);
+    return Math.min(180, this.element.offsetWidth / 5) / Math.max(this.whole.width, this.whole.height);
   }
 
   drawMinimap() {

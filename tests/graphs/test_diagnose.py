@@ -139,7 +139,7 @@ def test_a_new_log_is_diagnosed_as_the_same_answers_were_in_the_run(tmp_path):
         diagnose(tmp_path, log=extra)
 
 
-def test_root_chances_are_exact_on_a_graph_with_no_loops():
+def test_belief_propagation_is_exact_on_a_graph_with_no_loops():
     parent, child, confidence = np.array([0, 1, 2]), np.array([2, 2, 3]), np.array([0.9, 0.6, 0.95])
     if_open, if_shut, seen = np.array([0.7, 0.6, 0.8, 0.9]), np.full(4, 0.1), np.array([0.4, 0.8, 0.3, 0.9])
     roots, total = np.zeros(4), 0
@@ -151,4 +151,4 @@ def test_root_chances_are_exact_on_a_graph_with_no_loops():
         weight *= np.where(counts, confidence, 1 - confidence).prod()
         roots, total = roots + weight * (is_open & ~mastered), total + weight
     model = GateModel(parent, child, *(v[:, None] for v in (confidence, np.full(4, 0.5), if_open, if_shut)))
-    assert model.root_chances(seen[:, None])[:, 0] == pytest.approx(roots / total, abs=1e-4)
+    assert model.propagated(seen[:, None])[:, 0] == pytest.approx(roots / total, abs=1e-4)

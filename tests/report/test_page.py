@@ -63,6 +63,7 @@ def test_clicking_an_edge_shows_its_evidence(show):
     assert "With Counting mastered, 90% of answers on Addition were right" in page.inner_text("#panel")
     page.locator("#edges a", has_text="Addition → Multiplication").click()
     assert "It is repeated addition." in page.inner_text("#panel")
+    assert "found in 75% of the reruns" in page.inner_text("#panel")
 
 
 def test_filters_hide_edges_and_suggested_ones_are_dashed(show):

@@ -56,7 +56,14 @@ def arithmetic():
         "money": "Money",
     }
     edges = (
-        supported("add", "multiply", 0.99, model_opinion=0.8, model_reason="It is repeated addition."),
+        supported(
+            "add",
+            "multiply",
+            0.99,
+            recurrence=0.75,
+            model_opinion=0.8,
+            model_reason="It is repeated addition.",
+        ),
         Edge("add", "money", "suggested", 0.7, "pathways", students=35),
         supported("add", "subtract", 0.85, direction_known=False),
         supported("count", "add", 0.987654, rate_with=0.9, rate_without=0.3),

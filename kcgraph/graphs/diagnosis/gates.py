@@ -56,12 +56,26 @@ class GateModel:
         return model
 
     def root_chances(self, mastery: Floats) -> Floats:
-        """The probability that each KC is not mastered while its gate is open."""
+        """The probability that each KC is not mastered while its gate is open.
+
+        The network has no time in it, so it underrates a gate that opened only lately. The tracer's figures,
+        taken as they are, have the opposite fault. Their mean ranks causes better than either.
+        """
+        known = np.where(np.isnan(mastery), self.usual, mastery)
+        direct = (1 - known) * self._gates(1 - self.confidence * (1 - known[self.parent]))
+        return (direct + self.propagated(mastery)) / 2
+
+    def propagated(self, mastery: Floats) -> Floats:
+        """That probability by belief propagation alone. It is exact on a graph with no loops."""
         evidence = self._evidence(mastery)
         messages = self._silence(evidence)
         for _ in range(_ROUNDS):
             messages, (_, root, _, _) = self._pass(evidence, *messages)
         return root
+
+    def _gates(self, passes: Floats) -> Floats:
+        """The chance that each KC's gate is open, from the chance that each edge lets the student pass."""
+        return np.exp(_sums(np.log(passes), self.child, len(self.usual)))
 
     def _evidence(self, mastery: Floats) -> Floats:
         return np.nan_to_num(logit(mastery, 1e-3) - logit(self.usual))
@@ -75,7 +89,7 @@ class GateModel:
         Also gives the chances of: mastered and open, unmastered and open, mastered and shut, neither.
         """
         passes = 1 - self.confidence * sigmoid(upward - belief[self.parent])
-        gate = np.exp(_sums(np.log(passes), self.child, len(evidence)))
+        gate = self._gates(passes)
         below = evidence + _sums(upward, self.parent, len(evidence))
         has = sigmoid(below)
         states = np.stack(
