@@ -6,7 +6,7 @@ from typing import Unpack
 
 import numpy as np
 
-from kcgraph.api.guards import check_output_file
+from kcgraph.api.guards import check_not_negative, check_output_file
 from kcgraph.arrays import Bools
 from kcgraph.data.build import MissingKcsError
 from kcgraph.data.log import Log
@@ -67,7 +67,8 @@ def trace(
     With neither, a fifth of the students are held out. ``folds`` cross-validates by student instead, as
     does ``kc_labels``. ``student`` asks for that student's mastery of every KC at every step.
     """
-    _check_choices(test is not None, model, load, folds, seed)
+    _check_choices(test is not None, model, load, folds)
+    check_not_negative(seed=seed)
     if out is not None:
         _check_folder(Path(out), [log, test, kc_labels, reading.get("qmatrix")])
     source = load_tracer(load) if load is not None else tracer_class(model or DEFAULT_PREDICTOR)
@@ -99,9 +100,7 @@ def trace(
     return result
 
 
-def _check_choices(
-    has_test: bool, model: str | None, load: PathLike | None, folds: int | None, seed: int
-) -> None:
+def _check_choices(has_test: bool, model: str | None, load: PathLike | None, folds: int | None) -> None:
     if load is not None and (has_test or model is not None or folds is not None):
         raise KcgraphError(
             "--load scores the log with a saved model, so leave out --test, --model and --folds."
@@ -110,8 +109,6 @@ def _check_choices(
         raise KcgraphError("Give --test or --folds, not both.")
     if folds is not None and folds < 2:
         raise KcgraphError(f"--folds must be at least 2, not {folds}.")
-    if seed < 0:
-        raise KcgraphError(f"--seed must be 0 or more, not {seed}.")
 
 
 def _check_folder(out: Path, inputs: list[object]) -> None:

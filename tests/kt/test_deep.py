@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -111,3 +112,10 @@ def test_the_language_is_recognised_and_broken_code_keeps_most_paths(code, langu
 @pytest.mark.parametrize("code", ["", "\x00é漢", "x = " + "(" * 3000 + "1" + ")" * 3000])
 def test_any_text_gives_a_table_of_paths(code):
     assert syntax.hashed_paths(code, "python").shape == (syntax.MAX_PATHS, 3)
+
+
+def test_fits_in_two_threads_give_the_same_model(coded_log):
+    log = coded_log.of_students(np.arange(6))
+    with ThreadPoolExecutor(2) as pool:
+        one, other = pool.map(lambda name: fit(name, log).trace(log).predicted, ["dkt", "dkt"])
+    assert np.array_equal(one, other)

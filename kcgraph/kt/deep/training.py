@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
+from threading import Lock
 
 import numpy as np
 import torch
@@ -22,19 +23,21 @@ _PATIENCE = 4
 _MIN_GAIN = 1e-4
 _PRIOR_PRECISION = 2.0
 """Of a normal prior on every weight."""
+_TORCH_SETTINGS = Lock()
+"""The seed and the number of threads belong to the whole process, so models take turns."""
 
 
 @contextmanager
 def reproducibly(seed: int = 0) -> Iterator[None]:
     """Seed torch, and give it one thread so that sums do not depend on the machine. Both are then undone."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        with torch.random.fork_rng():
-            torch.manual_seed(seed)
+    with _TORCH_SETTINGS, torch.random.fork_rng():
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        torch.manual_seed(seed)
+        try:
             yield
-    finally:
-        torch.set_num_threads(threads)
+        finally:
+            torch.set_num_threads(threads)
 
 
 def check_device(device: str) -> None:
