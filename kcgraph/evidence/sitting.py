@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from kcgraph.arrays import Bools, Floats, Ints
 from kcgraph.data.log import Log
 from kcgraph.data.sufficiency import MIN_STUDENTS
-from kcgraph.evidence.evidence import MAX_CANDIDATES, Evidence
+from kcgraph.evidence.evidence import MAX_CANDIDATES, Evidence, Pair, Question, by_dependent, members, padded
 from kcgraph.evidence.sitting_family import Sitting
 from kcgraph.evidence.sitting_rivals import Gate, abilities_win
 from kcgraph.kt.sitting_cells import Cells
 from kcgraph.kt.sitting_model import SittingModel
-from kcgraph.progress import Progress, silent
-
-Pairs = Sequence[tuple[int, int]]
+from kcgraph.kt.tracer import FitOptions
 
 _SCREENED = 12
 _CANDIDATES = 6
@@ -24,41 +20,34 @@ _MAX_PREREQUISITES = 4
 
 
 def sitting_evidence(
-    log: Log,
-    *,
-    required: Pairs = (),
-    forbidden: Pairs = (),
-    include: Pairs = (),
-    seed: int = 0,
-    progress: Progress = silent,
+    log: Log, question: Question, options: FitOptions, model: SittingModel | None = None
 ) -> Evidence:
-    """Score each KC's possible sets of prerequisites. Pairs are (prerequisite, dependent) indices.
+    """Score each KC's possible sets of prerequisites, under ``model`` or one that is fitted here.
 
-    Required and forbidden pairs are never candidates, and the other pairs of ``include`` always are.
-    Every gain is 0 where abilities explain the answers better than prerequisites do.
+    Required and forbidden pairs are never candidates, and the question's other pairs always are.
+    Every gain is 0 where abilities explain the answers as well as prerequisites do.
     """
     kcs = len(log.kcs)
     penalty = float(np.log(max(kcs * (kcs - 1), 20))) + 1
-    barred = {*required, *forbidden}
-    included = _by_dependent([pair for pair in include if pair not in barred], kcs)
-    nothing = _as_evidence([c[:MAX_CANDIDATES] for c in included], [np.zeros(1)] * kcs, penalty)
+    barred = {*question.required, *question.forbidden}
+    included = by_dependent(sorted({*question.include} - barred), kcs)
+    nothing = _as_evidence([asked[:MAX_CANDIDATES] for asked in included], [np.zeros(1)] * kcs, penalty)
     cells = Cells.of(log)
     measured = _measured(cells)
     if measured.sum() < 2:
-        progress("Students have one answer on a KC, which cannot tell a slip from a skill that is lacking.")
+        options.progress("Too few students have several answers on a KC to tell a slip from a missing skill.")
         return nothing
-    progress("Fitting mastery and ability")
-    cells = cells.sample(seed)
-    sitting = Sitting(cells, SittingModel.fit(cells), _by_dependent(required, kcs))
-    progress("Weighing prerequisites")
+    options.progress("Weighing prerequisites")
+    cells = cells.sample(options.seed)
+    sitting = Sitting(cells, model or SittingModel.fit(cells), by_dependent(question.required, kcs))
     related = _related(sitting, measured, barred)
     candidates = _candidates(sitting, related, included, barred)
     gains = [_table(sitting, kc, others, measured) for kc, others in enumerate(candidates)]
     gates = [_best_gate(sitting, kc, related[kc], candidates[kc], gains[kc], penalty) for kc in range(kcs)]
     if abilities_win(sitting, [gate for gate in gates if len(gate.chosen)]):
-        progress("Abilities explain the answers as well as prerequisites do.")
+        options.progress("Abilities explain the answers as well as prerequisites do.")
         return nothing
-    return _as_evidence(candidates, gains, penalty)
+    return _as_evidence([others.tolist() for others in candidates], gains, penalty)
 
 
 def _measured(cells: Cells) -> Bools:
@@ -67,20 +56,13 @@ def _measured(cells: Cells) -> Bools:
     return np.bincount(repeated, minlength=len(cells.log.kcs)) >= MIN_STUDENTS
 
 
-def _by_dependent(pairs: Pairs, kcs: int) -> list[Ints]:
-    prerequisites: list[list[int]] = [[] for _ in range(kcs)]
-    for prerequisite, dependent in sorted(set(pairs)):
-        prerequisites[dependent].append(prerequisite)
-    return [np.array(row, int) for row in prerequisites]
-
-
 def _best(scores: Floats, count: int, floor: float) -> Ints:
     """The places of the highest scores above the floor, best first."""
     order = np.argsort(-scores, kind="stable")[:count]
     return order[scores[order] > floor]
 
 
-def _related(sitting: Sitting, measured: Bools, barred: set[tuple[int, int]]) -> list[Ints]:
+def _related(sitting: Sitting, measured: Bools, barred: set[Pair]) -> list[Ints]:
     """For each KC, the others that go with it most."""
     association = sitting.association()
     association[~measured], association[:, ~measured] = -np.inf, -np.inf
@@ -90,7 +72,7 @@ def _related(sitting: Sitting, measured: Bools, barred: set[tuple[int, int]]) ->
 
 
 def _candidates(
-    sitting: Sitting, related: list[Ints], included: list[Ints], barred: set[tuple[int, int]]
+    sitting: Sitting, related: list[Ints], included: list[list[int]], barred: set[Pair]
 ) -> list[Ints]:
     """Each KC's candidates: those asked for, its own best, and the KCs that count it among their two best."""
     best = related.copy()
@@ -99,7 +81,7 @@ def _candidates(
             family = sitting.family(kc, others)
             best[kc] = others[_best(family.gains(family.mastery), _CANDIDATES, 1.0)]
     turned = [(kc, int(other)) for kc, others in enumerate(best) for other in others[:2]]
-    reverse = _by_dependent([pair for pair in turned if pair not in barred], len(best))
+    reverse = by_dependent([pair for pair in turned if pair not in barred], len(best))
     candidates = []
     for asked, own, theirs in zip(included, best, reverse, strict=True):
         width = min(len(asked) + _CANDIDATES + 1, MAX_CANDIDATES)
@@ -130,18 +112,18 @@ def _best_gate(sitting: Sitting, kc: int, related: Ints, others: Ints, gain: Flo
     """The set of easier candidates that is most worth its penalty; it may be empty."""
     easier = np.union1d(related, others)
     easier = easier[sitting.prevalence[easier] > sitting.prevalence[kc]]
-    members = np.arange(len(gain))[:, None] >> np.arange(len(others)) & 1 > 0
-    worth = gain - members @ np.where(np.isin(others, easier), penalty, gain.max() + 1)
-    return Gate(kc, easier, np.searchsorted(easier, others[members[worth.argmax()]]))
+    member = members(len(others))
+    worth = gain - member @ np.where(np.isin(others, easier), penalty, gain.max() + 1)
+    return Gate(kc, easier, np.searchsorted(easier, others[member[worth.argmax()]]))
 
 
-def _as_evidence(candidates: list[Ints], gains: list[Floats], penalty: float) -> Evidence:
+def _as_evidence(candidates: list[list[int]], gains: list[Floats], penalty: float) -> Evidence:
     """Pad the tables to one width. A set gains at least as much as any part of it."""
-    width = max([1, *map(len, candidates)])
-    padded, gain = np.full((len(candidates), width), -1), np.zeros((len(candidates), 2**width))
-    for kc, (others, table) in enumerate(zip(candidates, gains, strict=True)):
-        padded[kc, : len(others)], gain[kc, : len(table)] = others, table
+    width = max(map(len, candidates))
+    gain = np.zeros((len(candidates), 2**width))
+    for row, table in zip(gain, gains, strict=True):
+        row[: len(table)] = table
     for c in range(width):
         halves = gain.reshape(len(gain), -1, 2, 2**c)
         halves[:, :, 1] = halves.max(axis=2)
-    return Evidence(padded, gain, penalty)
+    return Evidence(padded(candidates), gain, penalty)

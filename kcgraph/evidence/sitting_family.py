@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kcgraph.arrays import Floats, Ints, sigmoid, spans
+from kcgraph.evidence.evidence import members
 from kcgraph.evidence.pair_sums import pair_sums
 from kcgraph.evidence.sitting_gates import USUAL_LIMITS, Limits, gate_fits
 from kcgraph.kt.sitting_cells import Cells
@@ -37,8 +38,7 @@ class Family:
 
     def all_of(self, masks: Sequence[int]) -> Floats:
         """(masks, students) The chance of having all the other KCs whose bits are set."""
-        chosen = np.array(masks)[:, None] >> np.arange(len(self.mastery)) & 1
-        return np.exp(chosen.astype(np.float32) @ np.log(self.mastery))
+        return np.exp(members(len(self.mastery))[list(masks)].astype(np.float32) @ np.log(self.mastery))
 
     def gains(self, opened: Floats, limits: Limits = USUAL_LIMITS) -> Floats:
         """(gates,) What each gate, (gates, students), adds to the log-likelihood of the KC's answers."""
@@ -49,7 +49,7 @@ class Family:
 class Sitting:
     """A log as a fitted model reads it, with each KC's required prerequisites."""
 
-    def __init__(self, cells: Cells, model: SittingModel, required: Sequence[Ints]) -> None:
+    def __init__(self, cells: Cells, model: SittingModel, required: list[list[int]]) -> None:
         self.cells, self.model, self.required = cells, model.flattened(USUAL_LIMITS.slope), required
         self.prevalence = model.prevalence
         self.tag_support = model.beliefs(cells).support
@@ -75,7 +75,7 @@ class Sitting:
     def family(self, kc: int, others: Ints) -> Family:
         """The family of a KC, with ``others`` in the given order."""
         cells, own = self.cells, self.cells.of_kc(kc)
-        asked, others = len(others), np.concatenate([others, self.required[kc]])
+        asked, others = len(others), np.array([*others, *self.required[kc]], int)
         place = np.full(len(cells.log.students), -1)
         place[cells.student[own]] = np.arange(len(own))
         fit = self.student_fit.take(cells.student[own], axis=1) - self.cell_fit.take(own, axis=1)

@@ -30,7 +30,6 @@ class SittingTracer(Tracer):
 
     @classmethod
     def fit(cls, log: Log, options: FitOptions) -> Self:
-        options.progress("Fitting mastery and ability")
         return cls(log.items, log.kcs, SittingModel.fit(Cells.of(log).sample(options.seed)))
 
     def trace(self, log: Log) -> Trace:
