@@ -41,13 +41,16 @@ def study(log: Log, tracer_name: str, question: Question, options: FitOptions, w
     kind = tracer_class(tracer_name)
     if not log.ordered:
         from kcgraph.evidence.sitting import sitting_evidence
+        from kcgraph.kt.sitting import SittingTracer
 
         training = log.of_students(students[0])
+        tracer = kind.fit(training, options)
+        fitted = tracer.model if isinstance(tracer, SittingTracer) else None
         return Study(
-            kind.fit(training, options),
-            sitting_evidence(log, **vars(question), seed=options.seed, progress=options.progress),
+            tracer,
+            sitting_evidence(log, question, options),
             students,
-            lambda: sitting_evidence(training, **vars(question), seed=options.seed),
+            lambda: sitting_evidence(training, question, FitOptions(options.seed), fitted),
         )
     from kcgraph.evidence.ordered import ordered_evidence
 
