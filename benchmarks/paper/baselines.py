@@ -91,7 +91,9 @@ def age_moea_ii(objective: Objective, rng: np.random.Generator) -> None:
     while True:
         offspring = algorithm.ask()
         points = offspring.get("X")
-        offspring.set(F=objective(points)[:, None], X=points)
+        # pymoo divides by the spread of the first front, which is zero when its members tie.
+        losses = objective(points) + 1e-7 * rng.random(len(points))
+        offspring.set(F=losses[:, None], X=points)
         algorithm.tell(offspring)
 
 

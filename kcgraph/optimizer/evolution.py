@@ -29,9 +29,16 @@ class Offspring:
 
 
 class Evolution:
-    """The search, for any loss. Its methods are pure: the same state and seed give the same result."""
+    """The search, for any loss. Its methods are pure: the same state and seed give the same result.
 
-    def __init__(self, space: EdgeSpace, options: Options, size: int, mutation: float, seed: int) -> None:
+    ``size`` is the population unless the options give one. ``mutation`` is the typical chance that an
+    arc flips, and grows by the share ``unrest`` with each generation that finds no better graph.
+    """
+
+    def __init__(
+        self, space: EdgeSpace, options: Options, seed: int, *, size: int, mutation: float, unrest: float = 0
+    ) -> None:
+        self.unrest = unrest
         self.space, self.options, self.seed = space, options, seed
         self.size = options.population or size
         self.mutation = mutation if options.additions.mutation else 0.0
@@ -81,8 +88,8 @@ class Evolution:
         return self._with_stop(after)
 
     def _mutate(self, present: Bools, stalled: int, rng: np.random.Generator) -> Bools:
-        """Flip arcs at random, at a rate that differs between offspring and grows while the search stalls."""
-        rates = self.mutation * (1 + stalled) * 4 ** rng.uniform(-1, 1, (len(present), 1))
+        """Flip arcs at random. No one rate suits every stage of a search, so each offspring has its own."""
+        rates = self.mutation * (1 + self.unrest * stalled) * 4 ** rng.uniform(-1, 1, (len(present), 1))
         rates = np.minimum(rates, 0.5)
         flipped = rng.random(present.shape, dtype=np.float32) < rates
         return feedback.with_arcs(self.space, present, flipped & ~present) & ~(flipped & present)
