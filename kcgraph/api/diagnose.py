@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack
 
 import polars as pl
 
-from kcgraph.data.read import LogOptions, LogSource, read_log
 from kcgraph.errors import KcgraphError
 from kcgraph.files import PathLike
 from kcgraph.graphs.diagnosis.causes import CauseFinder
@@ -17,6 +16,9 @@ from kcgraph.graphs.words import counted, first_few
 from kcgraph.kt.steps import mastery_table
 from kcgraph.report.findings import left_out
 from kcgraph.runs.run import Run
+
+if TYPE_CHECKING:
+    from kcgraph.data.read import LogOptions, LogSource
 
 
 def diagnose(
@@ -50,6 +52,8 @@ def diagnose(
 
 def _new_mastery(run: Run, source: LogSource, options: LogOptions) -> tuple[pl.DataFrame, list[str]]:
     """The mastery table of a new log, and notes on how it was read."""
+    from kcgraph.data.read import read_log
+
     if not run.overview.ordered:
         options = {**options, "unordered": True}
     log = read_log(source, **options)

@@ -98,7 +98,8 @@ def open_record(folder: Path) -> Record:
         history = pl.read_csv(path, infer_schema_length=None, glob=False)
     with _reading(folder / TRANSCRIPT_FILE) as path:
         transcript = [json.loads(line) for line in path.read_bytes().splitlines()]
-    mastery = mastery.with_columns(unescaped(pl.col("student", "kc")))
+    guarded = [name for name in ("student", "kc") if mastery[name].str.starts_with("'").any()]
+    mastery = mastery.with_columns(unescaped(pl.col(name)) for name in guarded)
     if not mastery["student"].is_sorted():  # Someone sorted the file by another column.
         mastery = mastery.sort("student", "kc")
     return Record(graph, overview, mastery, history, transcript)

@@ -90,9 +90,19 @@ def test_the_class_is_grouped_by_each_students_first_root_cause(run):
     everything, division = diagnose(run), diagnose(run, kc="divide")
     groups = {group.kc: group.students for group in everything.groups}
     assert groups == {"add": ["ann", "fay"], "multiply": ["bob"], "divide": ["dan"]}
+    assert {group.kc: group.also for group in everything.groups} == {"add": 0, "multiply": 0, "divide": 0}
     assert everything.not_stuck == ["cat", "eve"]
     assert (division.not_stuck, division.unknown) == (["eve"], ["cat", "fay"])
     assert "Weak in Division: 3 of 6 students." in division.summary()
+
+
+def test_a_kc_that_few_master_is_doubted_as_a_root_only_where_there_is_another():
+    # The graph lacks whatever "calculus" builds on.
+    students = {f"s{number:02}": ALL | {"calculus": 0.01} for number in range(40)}
+    students["s00"] |= {"add": 0.1, "multiply": 0.1, "subtract": 0.1, "divide": 0.1}
+    run = Run(record_of(graph_of(arithmetic().edges, students["s00"]), mastery_of(students)))
+    assert ids(diagnose(run, "s00").root_causes) == ["add", "calculus"]
+    assert diagnose(run, "s01").root_causes[0].probability > 0.85
 
 
 def test_a_graph_with_no_edges_still_lists_weak_kcs():

@@ -43,7 +43,7 @@ def test_the_folder_has_the_files_and_columns_of_the_contract(tmp_path):
     }
     lines = (tmp_path / "edges.csv").read_text(encoding="utf-8").splitlines()
     assert lines[0].startswith("prerequisite,dependent,status,confidence,")
-    assert "count,add,supported,0.988,answers,true,0.9,0.3,40,,,Counting,Addition" in lines
+    assert "count,add,supported,0.988,answers,true,0.9,0.3,40,,,,Counting,Addition" in lines
     assert {"format_version", "settings", "provenance"} <= set(json.loads(contents(tmp_path)["graph.json"]))
 
 
@@ -154,3 +154,11 @@ def test_mastery_sorted_by_another_column_gives_the_same_diagnosis(tmp_path):
     expected = diagnose(saved_run(EARLIER, tmp_path))
     EARLIER.mastery.sort("kc").write_csv(tmp_path / "mastery.csv")
     assert diagnose(tmp_path) == expected
+
+
+def test_a_stored_run_of_format_version_1_still_opens():
+    run = load_run(Path(__file__).with_name("format_1"))
+    assert run.graph.edges["count", "add"]["confidence"] == 0.988
+    assert run.overview.held_out.students == 8
+    assert run.tracer.kcs == ("k0", "k1")
+    assert diagnose(run, "pupil-1", kc="Division").root_causes[0].name == "Addition"

@@ -20,7 +20,7 @@ from kcgraph.graphs.graph import KCGraph
 _ROUNDS = 6
 _PRIOR_STUDENTS = 4.0
 _SUREST = 0.99
-"""No edge and no tracer is trusted beyond this, so that contrary evidence can still be heard."""
+"""No edge or rate is trusted beyond this, so that contrary evidence can still be heard."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +63,7 @@ class GateModel:
         """
         known = np.where(np.isnan(mastery), self.usual, mastery)
         direct = (1 - known) * self._gates(1 - self.confidence * (1 - known[self.parent]))
-        return (direct + self.propagated(mastery)) / 2
+        return self._allowing_for_missing_edges((direct + self.propagated(mastery)) / 2)
 
     def propagated(self, mastery: Floats) -> Floats:
         """That probability by belief propagation alone. It is exact on a graph with no loops."""
@@ -72,6 +72,17 @@ class GateModel:
         for _ in range(_ROUNDS):
             messages, (_, root, _, _) = self._pass(evidence, *messages)
         return root
+
+    def _allowing_for_missing_edges(self, chance: Floats) -> Floats:
+        """A KC that few master behind an open gate may have a prerequisite that the graph lacks.
+
+        Left alone, it would be every student's surest root. It is doubted as far as it is mastered less
+        often than the median KC, and only for a student with another root that could be behind it.
+        """
+        complete = np.minimum(self.if_open / np.median(self.if_open), 1)
+        not_root = np.log1p(-_SUREST * chance * complete)
+        another_root = 1 - np.exp(not_root.sum(axis=0) - not_root)
+        return chance * (1 - (1 - complete) * another_root)
 
     def _gates(self, passes: Floats) -> Floats:
         """The chance that each KC's gate is open, from the chance that each edge lets the student pass."""

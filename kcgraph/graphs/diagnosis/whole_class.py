@@ -1,6 +1,6 @@
 """A class's diagnosis: its students, grouped by root cause."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
@@ -69,7 +69,7 @@ def diagnose_class(
 ) -> ClassDiagnosis:
     """Group a mastery table's students by the cause of all their weak KCs, or of the KC at ``focus``."""
     members: dict[int, list[str]] = defaultdict(list)
-    further: Counter[int] = Counter()
+    having = np.zeros(len(finder.graph.kcs), int)
     not_stuck: list[str] = []
     unknown: list[str] = []
     for students, mastery in finder.blocks(table):
@@ -79,13 +79,19 @@ def diagnose_class(
         unseen = np.isnan(mastery if focus is None else mastery[[focus]]).all(axis=0).tolist()
         for student, roots, is_unseen in zip(students, finder.ranked(score), unseen, strict=True):
             (members[roots[0]] if roots else unknown if is_unseen else not_stuck).append(student)
-            further.update(roots[1:])
+        having += (score > 0).sum(axis=1)
     kcs = finder.graph.kcs
     return ClassDiagnosis(
         students=sum(map(len, [*members.values(), not_stuck, unknown])),
         focus=None if focus is None else kcs[focus].name,
         groups=[
-            Group(kcs[kc].id, kcs[kc].name, members[kc], further[kc], finder.graph.leads_to[kc])
+            Group(
+                kcs[kc].id,
+                kcs[kc].name,
+                members[kc],
+                int(having[kc]) - len(members[kc]),
+                finder.graph.leads_to[kc],
+            )
             for kc in sorted(members, key=lambda kc: (-len(members[kc]), kc))
         ],
         not_stuck=not_stuck,
