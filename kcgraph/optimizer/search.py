@@ -53,8 +53,9 @@ class BlackBoxSearch(Search):
     def __init__(
         self, space: EdgeSpace, loss: Callable[[Ints], Floats], seed: int = 0, options: Options | None = None
     ) -> None:
+        # No unrest: whole graphs are selected, so more mutation would only prolong a stall.
         self.evolution = Evolution(
-            space, options or Options(), BLACK_BOX_POPULATION, BLACK_BOX_MUTATION, seed
+            space, options or Options(), seed, size=BLACK_BOX_POPULATION, mutation=BLACK_BOX_MUTATION
         )
         self._loss = loss
 
@@ -74,7 +75,7 @@ class TableSearch(Search):
         self._reorderer = Reorderer(self._scorer)
         # Small graphs are cheap, and a large population is what finds their exact optimum.
         size = int(np.clip(24_000 // self._space.nodes**2, 16, 160))
-        self.evolution = Evolution(self._space, options, size, TABLE_MUTATION, seed)
+        self.evolution = Evolution(self._space, options, seed, size=size, mutation=TABLE_MUTATION, unrest=1)
 
     def step(self, state: State, controls: Controls) -> State:
         scorer, space, additions = self._scorer, self._space, self._additions
