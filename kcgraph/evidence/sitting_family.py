@@ -55,7 +55,7 @@ class Sitting:
         self.tag_support = model.beliefs(cells).support
         self.support = cells.total(self.tag_support)
         _, self.cell_fit = self.model.given_ability(cells.kc, self.support)
-        self.student_fit = row_totals(self.cell_fit, cells.student, len(cells.log.students))
+        self.student_fit = cells.by_student(self.cell_fit)
         shared_kc = cells.log.tag_kc[cells.shared.tags]
         self._shared_by_kc = np.argsort(shared_kc, kind="stable")
         self._shared_start = np.searchsorted(shared_kc[self._shared_by_kc], np.arange(len(cells.log.kcs) + 1))

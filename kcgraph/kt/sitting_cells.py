@@ -30,16 +30,13 @@ class Cells:
     @classmethod
     def of(cls, log: Log) -> Cells:
         """Find the cells of a log."""
-        bounds = log.tag_start[log.student_start]
-        counts = np.diff(bounds)
-        base, bits = np.repeat(bounds[:-1], counts), int(counts.max(initial=0)).bit_length()
+        counts = np.diff(log.tag_start[log.student_start])
         cell = np.repeat(np.arange(len(counts)) * len(log.kcs), counts) + log.tag_kc
-        # A plain sort of keys that carry their own place is several times faster than an argsort.
-        packed = np.sort(cell << bits | np.arange(len(cell)) - base)
-        cell = packed >> bits
+        tags = np.argsort(cell, kind="stable")
+        cell = cell[tags]
         first = np.flatnonzero(np.diff(cell, prepend=-1))
         student, kc = np.divmod(cell[first], max(len(log.kcs), 1))
-        return cls(log, student, kc, base + (packed & (1 << bits) - 1), np.append(first, len(cell)))
+        return cls(log, student, kc, tags, np.append(first, len(cell)))
 
     @cached_property
     def of_tag(self) -> Ints:
@@ -62,6 +59,13 @@ class Cells:
     def total(self, by_tag: Floats) -> Floats:
         """(cells,) The sum over each cell's tags."""
         return np.bincount(self.of_tag, by_tag, len(self.kc))
+
+    def by_student(self, values: Floats) -> Floats:
+        """(rows, students) Each row of values over cells, summed by student."""
+        first = np.flatnonzero(np.diff(self.student, prepend=-1))
+        totals = np.zeros((len(values), len(self.log.students)), values.dtype)
+        totals[:, self.student[first]] = np.add.reduceat(values, first, axis=1)
+        return totals
 
     def of_kc(self, kc: int) -> Ints:
         """The cells of one KC, by student."""

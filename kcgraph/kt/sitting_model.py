@@ -28,7 +28,8 @@ _SETTLED = 0.001
 _MOMENTUM = 0.6
 _SWEEPS = 8
 _USUAL_RATES = np.array([[0.25], [0.85]])
-_RATE_PRIOR_ANSWERS = 6.0
+_PRIOR_ANSWERS = (20, 300, 12)
+"""How many answers it takes to move the rates of the whole log, of a KC and of an item halfway."""
 _USUAL_CURVE = np.array([0.0, 1.0])
 _CURVE_PRECISION = np.array([0.25, 1.0])
 _MAX_WEIGHT = 5.0
@@ -76,12 +77,11 @@ class SittingModel:
         """The most probable parameters under weak priors."""
         log = cells.log
         model = fitted = cls.usual(len(log.items), len(log.kcs))
-        item_kc = np.full(len(log.items), len(log.kcs))
-        np.minimum.at(item_kc, log.item[log.tag_answer], log.tag_kc.astype(item_kc.dtype))
+        items = _Items(log)
         beliefs = None
         for done in range(np.clip(_CELL_ROUNDS // len(cells.kc), *_ROUNDS) if len(log) else 0):
             last, beliefs = beliefs, model._sweep(cells, beliefs)
-            earlier, fitted = fitted, model._refit(cells, beliefs, item_kc)
+            earlier, fitted = fitted, model._refit(cells, beliefs, items)
             if last is not None and np.abs(beliefs.mastery - last.mastery).mean() < _SETTLED:
                 break
             model = fitted._beyond(earlier) if done > 1 else fitted
@@ -156,11 +156,11 @@ class SittingModel:
             # Without damping, the KCs of one item take the blame for it in turns.
             support[tags] += 0.3 * (last.support[tags] - support[tags])
         given_ability, fit = self.given_ability(cells.kc, cells.total(support))
-        ability = ability_posterior(row_totals(fit, cells.student, len(cells.log.students)))
+        ability = ability_posterior(cells.by_student(fit))
         mastery = np.einsum("lc,lc->c", given_ability, ability.take(cells.student, axis=1))
         return Beliefs(support, ability, given_ability, mastery)
 
-    def _refit(self, cells: Cells, beliefs: Beliefs, item_kc: Ints) -> SittingModel:
+    def _refit(self, cells: Cells, beliefs: Beliefs, items: _Items) -> SittingModel:
         log, shared = cells.log, cells.shared
         every, some = shared.all_and_any(beliefs.without_own_answer(cells))
         before, odds = every + self.leniency * (some - every), self.odds(log)[shared.answers]
@@ -169,16 +169,17 @@ class SittingModel:
         ready[shared.answers] = before * odds / likelihood
         pull = (some - every) * (odds - 1.0) / likelihood
         leniency = float(np.clip(self.leniency + pull.sum() / (pull @ pull + 10), 0, 1))
-        return SittingModel(*_fit_items(log, ready, item_kc), self._fit_curves(cells, beliefs), leniency)
+        return SittingModel(*items.fit(ready), self._fit_curves(cells, beliefs), leniency)
 
     def _fit_curves(self, cells: Cells, beliefs: Beliefs) -> Floats:
         """One Newton step for every KC's logistic curve."""
-        weight = beliefs.ability.take(cells.student, axis=1)
-        students = row_totals(weight, cells.kc, len(self.curves))
-        masters = row_totals(weight * beliefs.given_ability, cells.kc, len(self.curves))
-        basis = np.vander(ABILITIES, 2, increasing=True)
-        slope = (masters - students * self.prior).T @ basis - (self.curves - _USUAL_CURVE) * _CURVE_PRECISION
-        bend = np.einsum("lk,li,lj->kij", students * self.prior * (1 - self.prior), basis, basis)
+        weight, prior = beliefs.ability.take(cells.student, axis=1), self.prior.take(cells.kc, axis=1)
+        powers = np.vander(ABILITIES, 3, increasing=True).T.astype(np.float32)
+        error, spread = weight * (beliefs.given_ability - prior), weight * prior * (1 - prior)
+        slope, bend = (
+            row_totals(x, cells.kc, len(self.curves)).T for x in (powers[:2] @ error, powers @ spread)
+        )
+        slope, bend = slope - (self.curves - _USUAL_CURVE) * _CURVE_PRECISION, bend[:, [[0, 1], [1, 2]]]
         step = np.linalg.solve(bend + np.diag(_CURVE_PRECISION), slope[..., None])[..., 0]
         return self.curves + np.clip(step, -1, 1)
 
@@ -200,16 +201,28 @@ def row_totals(values: Floats, group: Ints, groups: int) -> Floats:
     return np.array([np.bincount(group, row, groups) for row in values], float)
 
 
-def _fit_items(log: Log, ready: Floats, item_kc: Ints) -> tuple[Floats, Floats]:
-    """Items' rates, shrunk toward their KC's and those toward the usual ones, and the items' weights."""
-    columns = np.array([1 - ready, ready, (1 - ready) * log.correct, ready * log.correct])
-    totals = row_totals(columns, log.item, len(log.items))
-    pooled = row_totals(totals, item_kc, len(log.kcs) + 1)[:, item_kc]
-    rates = _USUAL_RATES
-    for answers, right in (np.split(pooled, 2), np.split(totals, 2)):
-        rates = (right + _RATE_PRIOR_ANSWERS * rates) / (answers + _RATE_PRIOR_ANSWERS)
-    rates = np.clip([rates.min(axis=0), rates[1]], 0.005, 0.995)
-    # Scores between 0 and 1 vary less than right-or-wrong ones with the same mean, by this share.
-    between = np.bincount(log.item, log.correct * (1 - log.correct), len(log.items))
-    calm = between / ((totals[:2] * rates * (1 - rates)).sum(axis=0) + 1)
-    return rates, 1 / np.maximum(1 - calm, 1 / _MAX_WEIGHT)
+class _Items:
+    """What stays the same about the items from round to round."""
+
+    def __init__(self, log: Log) -> None:
+        self.item, self.correct, self.kcs = log.item.astype(np.intp), log.correct, len(log.kcs)
+        columns = np.array([np.ones_like(log.correct), log.correct, log.correct * (1 - log.correct)])
+        self.answers, self.right, self.partial = row_totals(columns, self.item, len(log.items))
+        # An item with no answers has a KC of its own.
+        self.kc = np.full(len(log.items), self.kcs, log.tag_kc.dtype)
+        np.minimum.at(self.kc, log.item[log.tag_answer], log.tag_kc)
+
+    def fit(self, ready: Floats) -> tuple[Floats, Floats]:
+        """The rates, shrunk toward the KC's and those toward the whole log's, and the weights."""
+        seen, right = (np.bincount(self.item, x, len(self.kc)) for x in (ready, ready * self.correct))
+        totals = np.array([self.answers - seen, seen, self.right - right, right])
+        pooled = row_totals(totals, self.kc, self.kcs + 1)[:, self.kc]
+        rates = _USUAL_RATES
+        levels = (totals.sum(axis=1, keepdims=True), pooled, totals)
+        for level, prior_answers in zip(levels, _PRIOR_ANSWERS, strict=True):
+            answers, right = np.split(level, 2)
+            rates = (right + prior_answers * rates) / (answers + prior_answers)
+        rates = np.clip([rates.min(axis=0), rates[1]], 0.005, 0.995)
+        # Scores between 0 and 1 vary less than right-or-wrong ones with the same mean, by this share.
+        calm = self.partial / ((totals[:2] * rates * (1 - rates)).sum(axis=0) + 1)
+        return rates, 1 / np.maximum(1 - calm, 1 / _MAX_WEIGHT)
