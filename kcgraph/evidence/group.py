@@ -13,7 +13,7 @@ from kcgraph.kt.mastery import ABILITY_SCALE, PRIOR_ANSWERS, MasteryTracer
 from kcgraph.kt.mastery_model import START, Beliefs, Cells
 from kcgraph.kt.tracer import Tracer
 
-NEED = 0.9
+NEED = 0.75
 """The share of its support that a KC loses with one prerequisite."""
 MASTERY, PRACTICE = range(2)
 """A prerequisite's two signals: its traced mastery, and the mastery that its amount of practice implies."""
@@ -50,11 +50,10 @@ class Group:
         beliefs = reader.model.beliefs(log)
         cells, chains = beliefs.cells, beliefs.cells.chains
         parameters = reader.model.parameters_for(log)
-        # Ability is measured partly on the dependent KC's answers, so it must stay out of the signals.
         average = Beliefs(replace(cells, covariates=np.zeros_like(cells.covariates)), parameters)
         expected, practice = average.from_practice()
         usual = sigmoid(parameters.levels[START]).take(cells.kc)
-        first, mastery = _mastery_signal(reader, log, average, usual[: len(chains)])
+        first, mastery = _mastery_signal(reader, log, beliefs, usual[: len(chains)])
         firsts = np.stack([first - usual[: len(chains)], np.zeros_like(first)])
         timeline = Timeline.of(log, cells, firsts, np.stack([mastery, practice]) - usual)
 

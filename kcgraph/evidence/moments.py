@@ -56,7 +56,7 @@ class Moments:
         return (score + np.matvec(information, in_model)) * trust, information
 
 
-class _Sensitivity:
+class Sensitivity:
     """How a unit of log odds in each channel moves a cell's prediction, and the mastery after it."""
 
     def __init__(self, beliefs: Beliefs) -> None:
@@ -116,7 +116,7 @@ def moments(parameters: Parameters, listed: Ints, in_model: Floats, group: Group
     if cells.shares_items:
         cells = cells.with_partners(beliefs.before)
         beliefs = Beliefs(cells, parameters)
-    sensitivity = _Sensitivity(beliefs)
+    sensitivity = Sensitivity(beliefs)
     rivals = np.vstack([np.ones((1, len(cells)), np.float32), group.cells.covariates, group.rivals])[None]
     channel = np.eye(5, dtype=np.float32)[:, None]
     terms = [(channel[c], rivals) for c in (GUESS, KNOW, START, LEARN)] + [(channel[FORGET], rivals[:, :1])]

@@ -25,7 +25,7 @@ from kcgraph.kt.mastery_model import START, Parameters
 from kcgraph.kt.tracer import Tracer
 from kcgraph.progress import Progress
 
-USUAL_SUPPORT = np.array([(0.1, 0.15), (0.3, 0.4), (0.6, 0.3), (1.0, 0.4)])
+USUAL_SUPPORT = np.array([(0.1, 0.1), (1.2, 0.5), (0.4, 0.2), (0.9, 0.4)])
 """(channels, signals) How a prerequisite is taken to act until the course shows how it does."""
 SUPPORT_PRECISION = 2.0
 LEADER_Z = 3.0
@@ -87,13 +87,10 @@ def ordered_evidence(
 
     def weighed(sums: list[Moments]) -> Evidence:
         gain = subset_gains(*reduce(add, sums).net_of_rivals(in_model), given.shape[1])
-        return with_penalty(Evidence(candidates, gain / misfit**POWER, 0.0))
+        return with_penalty(Evidence(candidates, gain / misfit, 0.0))
 
     trained = total(training)
     return weighed(trained + total(held_out)), weighed(trained)
-
-
-POWER = 2
 
 
 def _shares_items(log: Log) -> Bools:

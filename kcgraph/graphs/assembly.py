@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from kcgraph.arrays import Floats
@@ -10,6 +10,7 @@ from kcgraph.evidence.evidence import Evidence, Pair
 from kcgraph.graphs.constraints import Constraints
 from kcgraph.graphs.dag import Dag, transitive_reduction
 from kcgraph.graphs.graph import Basis, Status
+from kcgraph.graphs.prior import endorsed_edges, opinion_log_odds, with_opinion
 from kcgraph.graphs.weighing import Scales
 
 LEAST_CONFIDENCE = 0.1
@@ -34,8 +35,9 @@ def assemble(
     found: Sequence[Pair],
     pathways: Sequence[tuple[int, int, float]],
     constraints: Constraints,
+    opinions: Mapping[Pair, float] | None = None,
 ) -> list[Link]:
-    """The acyclic, direct edges. ``found`` is the search's optimum of ``loss``, which may hold a prior."""
+    """The acyclic, direct edges. ``found`` is the search's optimum, and ``opinions`` are a model's."""
     kcs, required = len(evidence.candidates), list(constraints.required)
     borne_out = _borne_out(evidence, found, required)
     firm = transitive_reduction(kcs, [*required, *borne_out], keep=required)
@@ -47,13 +49,20 @@ def assemble(
 
     links = [Link(pair, "required", "user", 1.0) for pair in required]
     links += [weighed(pair, "supported", "answers") for pair in firm[len(required) :]]
-    by_model = [weighed(pair, "suggested", "model") for pair in sorted({*found} - {*borne_out})]
     # Where the answers found most KCs' prerequisites, a pathway that they passed over is unlikely to be one.
     unexplained = 1 - len({dependent for _, dependent in borne_out}) / kcs
-    by_pathway = [Link((a, b), "suggested", "pathways", chance * unexplained) for a, b, chance in pathways]
+    log_odds = opinion_log_odds(scales, opinions or {})
+    by_model = [
+        Link(pair, "suggested", "model", chance, scales.weigh(pair).direction_known)
+        for pair, chance in endorsed_edges(scales, log_odds, unexplained).items()
+    ]
+    by_pathway = [
+        Link((a, b), "suggested", "pathways", with_opinion(chance * unexplained, log_odds.get((a, b), 0)))
+        for a, b, chance in pathways
+    ]
 
     graph, forbidden = _Growing(Dag(kcs, firm)), set(constraints.forbidden)
-    for link in sorted(by_model, key=lambda link: -link.confidence) + by_pathway:
+    for link in sorted(by_model + by_pathway, key=lambda link: -link.confidence):
         if link.confidence >= LEAST_CONFIDENCE and link.pair not in forbidden and graph.add(*link.pair):
             links.append(link)
     return links

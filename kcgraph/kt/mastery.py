@@ -20,6 +20,9 @@ PRIOR_ANSWERS = 10
 """A rate is shrunk as if this many average answers had been seen too."""
 ABILITY_SCALE = 10
 """Brings a difference in success rate to about one standard deviation of ability."""
+PASS_MARK_RANGE = (0.4, 0.74)
+"""Partial credit counts as right if it is above the item's usual score, held within this range. A model of
+right and wrong that is given fractions misjudges how much they tell, and so misjudges the evidence."""
 ABILITY_PRIOR = SlopePrior(np.full((4, 1), 0.3), np.full((4, 1), 4.0), np.zeros((4, 1)))
 
 
@@ -37,7 +40,7 @@ class MasteryTracer(Tracer):
     def fit(cls, log: Log, options: FitOptions) -> Self:
         log = log.of_students(enough(log, shuffled(log, options.seed)))
         item_rate = _item_rates(log)
-        groups = [_with_ability(Cells.of(shard), shard, item_rate) for shard in shards(log)]
+        groups = [_cells(shard, item_rate) for shard in shards(log)]
         groups = [cells.with_partners(np.full(len(cells), 0.6)) for cells in groups]
         fitted = fit(groups, first_guess(log, ABILITY_PRIOR.mean), ABILITY_PRIOR, ITERATIONS)
         levels = np.column_stack([fitted.levels, fitted.levels.mean(axis=1)])
@@ -54,7 +57,7 @@ class MasteryTracer(Tracer):
     def beliefs(self, log: Log) -> Beliefs:
         """The model's whole reading of a log."""
         parameters = self.parameters_for(log)
-        cells = _with_ability(Cells.of(log), log, self.item_rate[positions(log.items, self.items)])
+        cells = _cells(log, self.item_rate[positions(log.items, self.items)])
         beliefs = Beliefs(cells.with_partners(np.full(len(cells), 0.6)), parameters)
         # Each KC's reading of a shared item depends on the others', so they are read again in turn.
         for _ in range(2 if cells.shares_items else 0):
@@ -93,8 +96,9 @@ def _item_rates(log: Log) -> Floats:
     return ((right + PRIOR_ANSWERS * usual) / (answers + PRIOR_ANSWERS)).astype(np.float32)
 
 
-def _with_ability(cells: Cells, log: Log, item_rate: Floats) -> Cells:
+def _cells(log: Log, item_rate: Floats) -> Cells:
     """The covariate is how far the student's earlier answers on other KCs were above the usual rate."""
+    cells = Cells.of(log)
     surplus = log.correct - item_rate[log.item]
     first = log.student_start[log.student]
     earlier = np.cumsum(surplus, dtype=float) - surplus
@@ -103,4 +107,7 @@ def _with_ability(cells: Cells, log: Log, item_rate: Floats) -> Cells:
         own[now] = own[previous] + own_surplus[previous]
     answers = (np.arange(len(log)) - first)[cells.answer] - cells.chains.step
     ability = ((earlier - earlier[first])[cells.answer] - own) / (answers + 2 * PRIOR_ANSWERS)
-    return replace(cells, covariates=ABILITY_SCALE * ability[None].astype(np.float32))
+    passed = cells.correct > item_rate.clip(*PASS_MARK_RANGE).take(cells.item)
+    return replace(
+        cells, correct=passed.astype(np.float32), covariates=ABILITY_SCALE * ability[None].astype(np.float32)
+    )

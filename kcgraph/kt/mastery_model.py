@@ -40,6 +40,7 @@ class Cells:
     kc: Ints
     item: Ints
     correct: Floats
+    """0 or 1, by the time that the model reads it."""
     is_last: Bools
     """Whether the cell ends its chain."""
     shares_items: bool
@@ -90,12 +91,11 @@ class Beliefs:
         self.guess, self.know = sigmoid(log_odds[:START]).clip(0.003, 0.997)
         self.spread = (self.know - self.guess) * cells.partners
         """What mastery of the cell's own KC adds to the chance of a right answer."""
-        if_right, if_wrong = np.log1p(self.spread / self.guess), np.log1p(self.spread / (self.guess - 1))
         self.dynamics = Dynamics(
             start=sigmoid(log_odds[START, :chains]).clip(1e-3, 0.999),
             learn=sigmoid(log_odds[LEARN]).clip(2e-4, 0.85),
             forget=sigmoid(parameters.levels[FORGET]).take(cells.kc),
-            odds=np.exp(if_wrong + cells.correct * (if_right - if_wrong)),
+            odds=1 + self.spread / (self.guess + cells.correct - 1),
         )
         self.before, self.given, self.after = forward(cells.chains, self.dynamics)
 

@@ -20,7 +20,7 @@ from kcgraph.evidence.study import Study, study
 from kcgraph.evidence.traced import Effect, effects_and_mastery
 from kcgraph.graphs.assembly import Link, assemble
 from kcgraph.graphs.graph import KC, STATUSES, Edge, KCGraph
-from kcgraph.graphs.prior import loss_with_prior, pairs_to_judge
+from kcgraph.graphs.prior import pairs_to_judge
 from kcgraph.kt.tracer import FitOptions
 from kcgraph.learning.emptiness import empty_reason
 from kcgraph.learning.job import Job
@@ -42,12 +42,12 @@ def run_job(job: Job, session: Session, workers: Workers, progress: Progress) ->
     opinions = (
         session.judge(pairs_to_judge(evidence), job.names, job.descriptions) if session.has_model else {}
     )
-    loss = loss_with_prior(evidence, {pair: opinion.strength for pair, opinion in opinions.items()})
+    loss, strengths = evidence.loss(), {pair: opinion.strength for pair, opinion in opinions.items()}
     progress("Searching for the best graph")
     outcome = session.search(
         LossTable(evidence.candidates, loss, constraints.required), job.names, job.descriptions
     )
-    links = assemble(evidence, loss, outcome.edges, pathway_edges(log), constraints)
+    links = assemble(evidence, loss, outcome.edges, pathway_edges(log), constraints, strengths)
 
     progress("Measuring each edge's effect")
     effects, mastery = effects_and_mastery(log, studied.tracer, [link.pair for link in links], workers)

@@ -1,0 +1,60 @@
+"""Planted graphs are found, and what merely looks like a prerequisite is not."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from kcgraph.data.course_spec import CourseSpec
+from kcgraph.data.simulate import simulate_course
+from kcgraph.graphs.comparison import compare_edges
+from kcgraph.graphs.constraints import Constraints
+from kcgraph.learning.unaided import links_of
+
+SMALL = CourseSpec(kcs=10, students=900, answers=100)
+
+
+def supported(log, tracer="mastery"):
+    links = links_of(log, tracer, Constraints(), seed=0)
+    return [(log.kcs[link.pair[0]], log.kcs[link.pair[1]]) for link in links if link.status == "supported"]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"mechanism": "weakest", "growth": "gradual"},
+        {"order": "curriculum", "multi_kc": 0.3},
+        {"order": "adaptive", "forgetting": 0.05},
+        {"partial_credit": True},
+        {"order": "curriculum", "answers": 40, "students": 2000},
+    ],
+    ids=str,
+)
+def test_a_planted_graph_is_found(settings):
+    course = simulate_course(replace(SMALL, **settings), seed=5)
+    assert compare_edges(supported(course.log), course.truth).f1 >= 0.8
+
+
+def test_another_tracer_can_give_the_mastery_signal():
+    course = simulate_course(replace(SMALL, order="curriculum"), seed=5)
+    assert compare_edges(supported(course.log, "bkt"), course.truth).f1 >= 0.8
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"order": "curriculum", "growth": "gradual"},
+        {"order": "adaptive"},
+        {"multi_kc": 0.7},
+        {"order": "curriculum", "forgetting": 0.1, "partial_credit": True},
+    ],
+    ids=str,
+)
+def test_ability_order_and_shared_items_are_not_prerequisites(settings):
+    assert supported(simulate_course(replace(SMALL, mechanism="none", **settings), seed=5).log) == []
+
+
+def test_random_results_give_no_edge():
+    log = simulate_course(SMALL).log
+    assert supported(replace(log, correct=np.random.default_rng(0).permutation(log.correct))) == []

@@ -1,0 +1,179 @@
+import os
+import subprocess
+import sys
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import kcgraph
+from kcgraph.cli.main import main
+from kcgraph.data.demo_course import demo_course
+
+RUN_FILES = {
+    "edges.csv",
+    "graph.json",
+    "mastery.csv",
+    "history.csv",
+    "transcript.jsonl",
+    "report.html",
+    "model",
+}
+
+
+def pairs(run, status=None):
+    return {(e.prerequisite, e.dependent) for e in run.record.graph.edges if status in (None, e.status)}
+
+
+def test_the_planted_graph_is_found_and_written(learned, course):
+    assert kcgraph.compare(learned.folder, course / "truth.csv", status="supported").f1 >= 0.9
+    assert {path.name for path in learned.folder.iterdir()} == RUN_FILES
+    assert (learned.folder / "edges.csv").read_text().startswith("prerequisite,dependent,status,confidence")
+
+
+def test_the_agents_steer_every_generation_of_the_search(learned):
+    decisions = [line for line in learned.record.transcript if "decision" in line]
+    assert {line["agent"] for line in decisions} == {"game", "positive", "negative"}
+    assert learned.overview.stop == "converged"
+    assert learned.history["best_loss"].is_sorted(descending=True)
+
+
+def test_each_supported_edge_has_its_effect_and_its_students(learned, course):
+    met = pl.read_csv(course / "log.csv").group_by("kc").agg(pl.col("student").unique())
+    students = {kc: set(ids) for kc, ids in met.iter_rows()}
+    for edge in learned.record.graph.edges:
+        assert edge.students == len(students[edge.prerequisite] & students[edge.dependent])
+        assert edge.status != "supported" or (edge.rate_with > edge.rate_without and edge.confidence > 0.4)
+
+
+def test_the_graph_helps_to_predict_held_out_students(learned):
+    held_out = learned.overview.held_out
+    assert held_out.students == 75
+    assert held_out.log_loss_with < held_out.log_loss_without
+
+
+def test_the_same_seed_gives_the_same_bytes_whatever_the_hash_seed(learned, course, tmp_path):
+    for hash_seed in ("1", "2"):
+        command = [
+            sys.executable,
+            "-m",
+            "kcgraph",
+            "learn",
+            course / "log.csv",
+            "--out",
+            tmp_path / hash_seed,
+        ]
+        subprocess.run(
+            command, check=True, capture_output=True, env=os.environ | {"PYTHONHASHSEED": hash_seed}
+        )
+        assert (tmp_path / hash_seed / "edges.csv").read_bytes() == (
+            learned.folder / "edges.csv"
+        ).read_bytes()
+
+
+def test_a_shuffled_pandas_frame_gives_the_same_graph(learned, course):
+    frame = pd.read_csv(course / "log.csv").sample(frac=1, random_state=0)
+    assert kcgraph.learn(frame).edges.equals(learned.edges)
+
+
+def test_a_course_with_no_prerequisites_gives_no_edge_and_says_why():
+    run = kcgraph.learn(kcgraph.simulate(mechanism="none", kcs=8, students=400, answers=80).log)
+    assert not pairs(run)
+    assert "general ability" in run.overview.empty_reason
+    assert run.overview.empty_reason in run.summary()
+
+
+def test_a_kc_with_few_students_is_listed_as_thin(course):
+    log = pl.read_csv(course / "log.csv").filter((pl.col("kc") != "k3") | (pl.col("student") < "s010"))
+    run = kcgraph.learn(log)
+    assert run.kcs.filter("thin")["id"].to_list() == ["k3"]
+    assert "Too little data to judge 1 KC: k3" in run.summary()
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("unordered", [False, True])
+def test_required_and_forbidden_edges_hold_against_the_data(course, truth, seed, unordered):
+    rng = np.random.default_rng(seed)
+    order = [f"k{k}" for k in rng.permutation(8)]
+    required = [(order[0], order[1]), (order[1], order[2]), (order[0], order[2]), (order[3], order[2])]
+    forbidden = [edge for edge in truth if edge not in required and rng.random() < 0.6]
+    run = kcgraph.learn(
+        course / "log.csv", require=required, forbid=forbidden, seed=seed, unordered=unordered
+    )
+    assert pairs(run, "required") == set(required)
+    assert not pairs(run) & set(forbidden)
+    assert pairs(run) - set(nx.transitive_reduction(run.graph).edges) <= set(required)
+
+
+def test_forbidding_an_edge_does_not_support_its_reverse(course, truth):
+    run = kcgraph.learn(course / "log.csv", forbid=truth)
+    assert not pairs(run, "supported") & {(b, a) for a, b in truth}
+
+
+def test_every_pair_can_be_forbidden(course):
+    kcs = [f"k{k}" for k in range(8)]
+    assert not pairs(kcgraph.learn(course / "log.csv", forbid=[(a, b) for a in kcs for b in kcs if a != b]))
+
+
+def test_repeats_tell_how_often_an_edge_recurs(course, learned):
+    run = kcgraph.learn(course / "log.csv", repeats=3)
+    assert pairs(run) == pairs(learned)
+    assert run.edges.filter(status="supported")["recurrence"].mean() > 0.6
+    assert learned.edges["recurrence"].is_null().all()
+
+
+def test_names_from_a_file_reach_the_outputs(course, truth):
+    names = pl.DataFrame({"kc": [f"k{k}" for k in range(8)], "name": [f"Skill {k}" for k in "ABCDEFGH"]})
+    assert "Skill" in kcgraph.learn(course / "log.csv", items=names).edges["prerequisite_name"][0]
+
+
+@pytest.mark.parametrize(("kcs", "students", "answers"), [(2, 10, 2), (2, 12, 30), (40, 10, 3), (3, 10, 400)])
+@pytest.mark.parametrize("unordered", [False, True])
+def test_tiny_and_lopsided_logs_give_a_graph(kcs, students, answers, unordered):
+    log = kcgraph.simulate(kcs=kcs, students=students, answers=answers, mechanism="none").log
+    run = kcgraph.learn(log, unordered=unordered)
+    assert not pairs(run, "supported")
+    assert "too few" in run.overview.empty_reason
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "empty"),
+        ("student,kc\na,x\n", "correct"),
+        ("student,kc,correct\na,x,1\na,y,perhaps\n", "row 3"),
+        ("student,kc,correct\n" + "".join(f"s{i % 20},x,{i % 2}\n" for i in range(99)), "single KC"),
+        ("student,kc,correct\na,x,1\na,y,0\n", "Too few students"),
+    ],
+)
+def test_bad_input_gets_one_message_and_leaves_nothing(text, cause, tmp_path, capsys):
+    (tmp_path / "log.csv").write_text(text)
+    assert main(["learn", str(tmp_path / "log.csv"), "--out", str(tmp_path / "run")]) == 1
+    assert cause in capsys.readouterr().err
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_run_that_fails_late_leaves_the_earlier_one_whole(course, tmp_path):
+    kcgraph.learn(course / "log.csv", tmp_path)
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
+
+    def interrupt(message):
+        if message.startswith("Writing"):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        kcgraph.learn(course / "log.csv", tmp_path, seed=1, progress=interrupt)
+    assert {path: path.read_bytes() for path in before} == before
+
+
+def test_the_demo_finds_its_course_without_torch(tmp_path):
+    script = "import sys; sys.modules['torch'] = None; from kcgraph.cli.main import main; sys.exit(main())"
+    done = subprocess.run(
+        [sys.executable, "-c", script, "demo", "--out", tmp_path], capture_output=True, text=True
+    )
+    assert done.returncode == 0
+    assert "report.html" in done.stdout
+    assert "Reading" in done.stderr
+    assert kcgraph.compare(tmp_path, list(demo_course().truth)).f1 >= 0.9
