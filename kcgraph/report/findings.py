@@ -44,7 +44,7 @@ def held_out_gain(overview: Overview) -> str:
         return "There were too few students to test the graph on held-out ones."
     without, with_graph = held_out.log_loss_without, held_out.log_loss_with
     gain = 1 - with_graph / without if without else 0.0
-    if round(gain, 4) == 0:
+    if round(gain, 4) == 0 or round(with_graph, 4) == round(without, 4):
         verdict = "no better than no graph"
     else:
         verdict = f"{abs(gain):.2%} {'better' if gain > 0 else 'worse'} than no graph"

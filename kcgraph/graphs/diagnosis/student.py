@@ -158,24 +158,25 @@ def diagnose_student(
     graph, weak, probability = finder.graph, mastery < MASTERED, finder.causes(mastery)
     numbers = {kc: rest for kc, *rest in rows.select("kc", "mastery", "answers", "success_rate").iter_rows()}
     standings = [Standing(kc.id, kc.name, *numbers.get(kc.id, (None, 0, None))) for kc in graph.kcs]
-    # Case k explains KC k. A KC that is mastered needs no explaining.
-    link, toward = finder.walk_back(weak, np.arange(len(graph.kcs)))
-    link *= ~(mastery >= MASTERED).T
-    bears = weak[:, 0] * (1.0 if focus is None else link[:, focus])
+    targets = [kc for kc in range(len(graph.kcs)) if weak[kc, 0] or kc == focus]
+    case = {kc: place for place, kc in enumerate(targets)}
+    link, toward = finder.walk_back(weak, np.array(targets, int))
+    link *= ~(mastery[targets] >= MASTERED).T  # A KC that is mastered needs no explaining.
+    bears = weak[:, 0] * (1.0 if focus is None else link[:, case[focus]])
     relevant = [kc for kc in graph.dag.order if bears[kc]]
     (roots,) = finder.ranked(probability * bears[:, None])
 
     def explained(kc: int) -> Explained:
-        causes = finder.ranked(probability * link[:, [kc]])[0][: None if kc == focus else _CHAINS]
+        causes = finder.ranked(probability * link[:, [case[kc]]])[0][: None if kc == focus else _CHAINS]
         return Explained(
-            **vars(standings[kc]), chains=[_chain(finder, root, toward[:, kc]) for root in causes]
+            **vars(standings[kc]), chains=[_chain(finder, root, toward[:, case[kc]]) for root in causes]
         )
 
     def root_cause(root: int) -> RootCause:
         return RootCause(
             **vars(standings[root]),
             probability=round(float(probability[root, 0]), 3),
-            holds_back=[graph.kcs[kc].id for kc in relevant if kc != root and link[root, kc]],
+            holds_back=[graph.kcs[kc].id for kc in relevant if kc != root and link[root, case[kc]]],
             unknown_prerequisites=[
                 graph.kcs[kc].id for kc in graph.dag.parents[root] if not standings[kc].answers
             ],
