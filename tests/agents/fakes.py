@@ -6,9 +6,14 @@ import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import polars as pl
+
 from kcgraph.agents.agent import Decision
 from kcgraph.agents.backends.backend import Reply
 from kcgraph.agents.caller import Question
+from kcgraph.data.course_spec import CourseSpec
+from kcgraph.data.frame import log_frame
+from kcgraph.data.simulate import simulate_course
 from kcgraph.prompts.prompt import Prompt
 
 VALID = '{"reason": "by the model", "value": 0.25}'
@@ -122,3 +127,21 @@ def model_server():
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
+
+
+ARITHMETIC = {
+    "Counting": [],
+    "Addition": ["Counting"],
+    "Subtraction": ["Addition"],
+    "Multiplication": ["Addition"],
+    "Division": ["Subtraction", "Multiplication"],
+    "Fractions": ["Division"],
+    "Shapes": [],
+    "Area": ["Shapes", "Multiplication"],
+}
+
+
+def arithmetic_log():
+    """A small course with readable KC names, and student ids that are easy to search for."""
+    course = simulate_course(CourseSpec(kcs=8, students=400, answers=80), 0, ARITHMETIC)
+    return log_frame(course.log).with_columns(student="pupil-" + pl.col("student").cast(pl.String))
