@@ -7,6 +7,7 @@ from typing import Unpack
 import numpy as np
 
 from kcgraph.api.guards import check_not_negative, check_output_file
+from kcgraph.api.tracing import TABLE_FILES, Metrics, Tracing
 from kcgraph.arrays import Bools
 from kcgraph.data.build import MissingKcsError
 from kcgraph.data.log import Log
@@ -26,7 +27,6 @@ from kcgraph.kt.steps import mastery_steps, mastery_table, student_index
 from kcgraph.kt.storage import load_tracer
 from kcgraph.kt.tables import blame_table, prediction_table
 from kcgraph.kt.tracer import FitOptions, Trace, Tracer
-from kcgraph.kt.tracing import TABLE_FILES, Metrics, Tracing
 from kcgraph.progress import Progress, silent
 
 _FOLDS = 5

@@ -142,3 +142,15 @@ def test_an_input_is_not_written_over(answers, tmp_path):
     answers.write_csv(tmp_path / "steps.csv")
     with pytest.raises(KcgraphError, match="is an input"):
         kcgraph.trace([tmp_path / "steps.csv"], out=tmp_path)
+
+
+def test_a_failed_write_leaves_the_earlier_results_whole(answers, tmp_path, monkeypatch):
+    def fail(*_):
+        raise OSError("disk full")
+
+    kcgraph.trace(answers, model="bkt", out=tmp_path)
+    earlier = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    monkeypatch.setattr("kcgraph.api.tracing.write_csv", fail)
+    with pytest.raises(OSError, match="disk full"):
+        kcgraph.trace(answers, model="bkt", out=tmp_path, seed=1)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == earlier

@@ -9,12 +9,14 @@ from typing import Any
 
 import polars as pl
 
-from kcgraph.files import PathLike, replacing, write_csv
+from kcgraph.files import PathLike, write_csv
+from kcgraph.graphs.words import counted, first_few, printable
 from kcgraph.kt.storage import FORMAT_VERSION, SETTINGS_FILE, save_tracer
 from kcgraph.kt.tracer import Tracer
+from kcgraph.runs.swap import swapping
 
 TABLE_FILES = ("predictions.csv", "mastery.csv", "blame.csv", "steps.csv")
-_IDS_SHOWN = 5
+_IDS_SHOWN = 3
 
 
 @dataclass(frozen=True)
@@ -64,9 +66,9 @@ class Tracing:
             metrics.split
         ]
         lines = [
-            f"{headline} on {metrics.answers:,} answers by {_count(metrics.students, who + 'student')}, "
+            f"{headline} on {metrics.answers:,} answers by {counted(metrics.students, who + 'student')}, "
             f"with the model '{metrics.model}'.",
-            *_unseen(metrics.unseen_items, "item", "their KCs"),
+            *_unseen(metrics.unseen_items, "item", "the KC tags"),
             *_unseen(metrics.unseen_kcs, "KC", "the average KC"),
             *metrics.notes,
         ]
@@ -84,21 +86,18 @@ class Tracing:
 
     def save(self, folder: PathLike) -> None:
         """Write the model, the tables and ``metrics.json``, in place of those of an earlier run."""
-        held_a_model = Path(folder, SETTINGS_FILE).exists()
-        for name, table in self.tables().items():
-            if table is not None:
-                write_csv(table, Path(folder, name))
-            elif held_a_model:
+        tables, held_a_model = self.tables(), Path(folder, SETTINGS_FILE).exists()
+        with swapping(Path(folder)) as staging:
+            save_tracer(self.tracer, staging)
+            (staging / "metrics.json").write_text(json.dumps(self.as_json(), indent=2), encoding="utf-8")
+            for name, table in tables.items():
+                if table is not None:
+                    write_csv(table, staging / name)
+        for name, table in tables.items():
+            if table is None and held_a_model:
                 Path(folder, name).unlink(missing_ok=True)
-        with replacing(Path(folder, "metrics.json")) as scratch:
-            scratch.write_text(json.dumps(self.as_json(), indent=2), encoding="utf-8")
-        save_tracer(self.tracer, folder)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def _unseen(ids: list[str], noun: str, basis: str) -> list[str]:
-    shown = ", ".join(ids[:_IDS_SHOWN]) + (", ..." if len(ids) > _IDS_SHOWN else "")
-    return [f"{_count(len(ids), 'unseen ' + noun)}, predicted from {basis}: {shown}"] if ids else []
+    shown = printable(first_few(ids, _IDS_SHOWN))
+    return [f"{counted(len(ids), 'unseen ' + noun)}, predicted from {basis}: {shown}"] if ids else []
