@@ -16,6 +16,7 @@ _RECENCY = (1.0, 0.5, 0.25)
 """The weights of the last KC started, the one before it, and so on."""
 _MAX_STARTED_AT_ONCE = 5
 _ANSWERS_CHECKED = 30_000
+_COMPLETE = 0.9
 _DAY = 86_400
 
 
@@ -74,18 +75,20 @@ def _is_random(cells: Cells, moment: Ints, by_cell: Ints) -> bool:
 
 
 def _is_listing(log: Log) -> bool:
-    """Whether the order is that of a file sorted by item or KC, or of an exam paper.
-
-    There, one sequence of the items or KCs holds for every student without exception.
-    """
-    head = np.arange(min(len(log), _ANSWERS_CHECKED))
+    """Whether the order is that of an exam paper, or of a file sorted by some key of its items or KCs."""
     if log.time is not None:
         lasted = log.time[log.student_start[1:] - 1] - log.time[log.student_start[:-1]]
-        return bool(np.median(lasted) < _DAY) and _rigid(log.student[head], log.item[head])
+        if np.median(lasted) >= _DAY:
+            return False
+    head = np.arange(min(len(log), _ANSWERS_CHECKED))
+    student, item = log.student[head], log.item[head]
+    # With no item column, each KC stands as one item, and one answer on each is no sign of an exam.
+    complete = len(log.items) > len(log.kcs) and len(log) >= _COMPLETE * len(log.students) * len(log.items)
+    if complete and np.bincount(student * len(log.items) + item).max() == 1:
+        return True
     single = head[log.tag_start[head + 1] - log.tag_start[head] == 1]
-    return _rigid(log.student[head], log.item[head]) or _rigid(
-        log.student[single], log.tag_kc[log.tag_start[single]]
-    )
+    by_kc = log.time is None and _rigid(student[single], log.tag_kc[log.tag_start[single]])
+    return by_kc or _rigid(student, item)
 
 
 def _rigid(student: Ints, value: Ints) -> bool:

@@ -16,11 +16,12 @@ from kcgraph.evidence.sitting_gates import USUAL_LIMITS, Limits, gate_fits
 from kcgraph.kt.sitting_cells import Cells
 
 _MAX_GATES = 60
-_SAME_SKILL = 0.92
+_DISTINCT_SKILLS, _SAME_SKILL = 0.7, 0.9
 _LEFTOVER = 0.0525
 """The leftover correlation allowed with one answer on a KC. It grows as more answers average out luck."""
 _MAX_LEFTOVER = 0.15
 _MAX_BLEND_LEAD = 0.33
+_MAX_MEAN_SIGN = 0.8
 _FREE = Limits(slope=np.inf)
 _STRICT = Limits(slope=np.inf, leak=0.1)
 
@@ -39,21 +40,30 @@ class Gate:
 
 
 def abilities_win(sitting: Sitting, gates: Sequence[Gate]) -> bool:
-    """Whether the gates of a sitting, taken together, fail any of four tests."""
+    """Whether the gates of a sitting, taken together, look like the work of abilities.
+
+    They do if one general ability fits as well, if a blend of related KCs fits much better, if linked KCs
+    go together by degrees, or if they are one skill under several names.
+    """
     if not gates:
         return True
     gates = gates[:: 1 + len(gates) // _MAX_GATES]
     links = np.array([(other, gate.kc) for gate in gates for other in gate.easier[gate.chosen]])
     families = [(sitting.family(gate.kc, gate.easier), gate.chosen) for gate in gates]
     usual, free, strict, blended = np.sum([_gains(*family) for family in families], axis=0)
+    if free <= len(links):
+        return True
     scatter = np.sum([_leftover(family, other) for family, chosen in families for other in chosen], axis=0)
-    allowed = min(_LEFTOVER * np.sqrt(np.diff(sitting.cells.start).mean()), _MAX_LEFTOVER)
-    return bool(
-        free <= len(links)  # One general ability does as well.
-        or blended - strict > _MAX_BLEND_LEAD * usual  # Every related KC adds a little, as with a topic.
-        or scatter[0, 1] > allowed * np.sqrt(scatter[0, 0] * scatter[1, 1])  # The link is by degrees.
-        or _agreement(sitting.cells, links) >= _SAME_SKILL  # The KCs are one skill under several names.
+    leftover = scatter[0, 1] / np.sqrt(scatter[0, 0] * scatter[1, 1] + 1)
+    # Each sign of abilities is scaled so that 1 is its limit.
+    signs = np.array(
+        [
+            (blended - strict) / usual / _MAX_BLEND_LEAD,
+            leftover / min(_LEFTOVER * np.sqrt(np.diff(sitting.cells.start).mean()), _MAX_LEFTOVER),
+            (_agreement(sitting.cells, links) - _DISTINCT_SKILLS) / (_SAME_SKILL - _DISTINCT_SKILLS),
+        ]
     )
+    return bool(signs.max() > 1 or signs.mean() > _MAX_MEAN_SIGN)
 
 
 def _gains(family: Family, chosen: Ints) -> Floats:
@@ -96,8 +106,21 @@ def _agreement(cells: Cells, links: Ints) -> float:
     surprise = (log.correct - rate[log.item])[log.tag_answer] * single
     products, pairs = (pair_sums(cells.student, cells.kc, cells.total(x), kcs) for x in (surprise, single))
     own_products = np.diag(products) - np.bincount(log.tag_kc, surprise**2, kcs)
-    own_pairs = np.diag(pairs) - np.bincount(log.tag_kc, single, kcs)
-    spread = np.sqrt(np.maximum(own_products, 0) / np.maximum(own_pairs, 1)) * (own_pairs >= 1)
-    first, second = links[spread[links].all(axis=1)].T
-    between = products[first, second] / np.maximum(pairs[first, second], 1)
-    return float(between.sum() / (spread[first] @ spread[second])) if len(first) else 0.0
+    answers = np.bincount(log.tag_kc, single, kcs)
+    own_pairs = np.diag(pairs) - answers
+    mean = np.bincount(log.tag_kc, log.correct[log.tag_answer] * single, kcs) / np.maximum(answers, 1)
+    own = np.maximum(_tetrachoric(own_products / np.maximum(own_pairs, 1), mean, mean), 0) * (own_pairs >= 1)
+    first, second = links[own[links].all(axis=1)].T
+    covariance = products[first, second] / np.maximum(pairs[first, second], 1)
+    between = _tetrachoric(covariance, mean[first], mean[second])
+    return float(between.sum() / np.sqrt(own[first] * own[second]).sum()) if len(first) else 0.0
+
+
+def _tetrachoric(covariance: Floats, first: Floats, second: Floats) -> Floats:
+    """The correlation behind two right-or-wrong results with these means, by Digby's approximation.
+
+    Unlike their plain correlation, it does not fall when one is easy and the other hard.
+    """
+    alike = np.maximum([first * second + covariance, (1 - first) * (1 - second) + covariance], 1e-4)
+    unlike = np.maximum([first * (1 - second) - covariance, (1 - first) * second - covariance], 1e-4)
+    return np.tanh(0.375 * np.log(alike / unlike).sum(axis=0))
