@@ -76,7 +76,7 @@ def diagnose_class(
         weak, score = mastery < MASTERED, finder.causes(mastery)
         if focus is not None:
             score = score * finder.walk_back(weak, np.full(len(students), focus))[0] * weak[focus]
-        unseen = np.isnan(mastery if focus is None else mastery[[focus]]).all(axis=0).tolist()
+        unseen = np.ravel(np.isnan(mastery if focus is None else mastery[[focus]]).all(axis=0))
         for student, roots, is_unseen in zip(students, finder.ranked(score), unseen, strict=True):
             (members[roots[0]] if roots else unknown if is_unseen else not_stuck).append(student)
         having += (score > 0).sum(axis=1)
