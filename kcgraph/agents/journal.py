@@ -6,6 +6,7 @@ from threading import Lock
 
 from kcgraph.agents.transcript import Exchange, Header, parse_transcript
 from kcgraph.errors import KcgraphError
+from kcgraph.files import replacing
 
 
 class Journal:
@@ -15,10 +16,10 @@ class Journal:
         self._path = path
         self._lock = Lock()
 
-    def start(self, header: Header) -> None:
-        """Begin afresh."""
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        self._path.write_bytes(header.model_dump_json().encode() + b"\n")
+    def start(self, header: Header, saved: dict[str, Exchange]) -> None:
+        """Begin a new journal, with what is already known."""
+        with replacing(self._path) as scratch:
+            scratch.write_bytes(b"".join(map(_line, [header, *saved.values()])))
 
     def load(self, header: Header) -> dict[str, Exchange] | None:
         """What an unfinished run with this header saved, or None. A torn last line is cut off."""
@@ -34,10 +35,22 @@ class Journal:
     def add(self, exchange: Exchange) -> None:
         """Save a line. One that cost a call is forced to the disk."""
         with self._lock, self._path.open("ab") as file:
-            file.write(exchange.model_dump_json().encode() + b"\n")
+            file.write(_line(exchange))
             if exchange.calls:
                 file.flush()
                 os.fsync(file.fileno())
+
+
+def finished_exchanges(transcript: Path | None, header: Header) -> dict[str, Exchange]:
+    """Those of a published transcript, if it is this run's: a kill may come after the last write."""
+    if transcript is None or not transcript.is_file():
+        return {}
+    earlier, exchanges = parse_transcript(transcript.read_bytes().splitlines(), transcript)
+    return exchanges if earlier == header else {}
+
+
+def _line(record: Header | Exchange) -> bytes:
+    return record.model_dump_json().encode() + b"\n"
 
 
 def _refuse_changes(earlier: Header, now: Header) -> None:

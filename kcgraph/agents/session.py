@@ -12,7 +12,7 @@ from kcgraph.agents.backends.mock import MockBackend
 from kcgraph.agents.backends.replay import ReplayBackend
 from kcgraph.agents.background import in_background
 from kcgraph.agents.caller import Caller
-from kcgraph.agents.journal import Journal
+from kcgraph.agents.journal import Journal, finished_exchanges
 from kcgraph.agents.judge import Opinion, Pair, judge_pairs
 from kcgraph.agents.settings import DEFAULT_MAX_CALLS
 from kcgraph.agents.transcript import FORMAT_VERSION, Header, transcript_lines
@@ -36,7 +36,8 @@ class Session:
     """At most one ``judge``, then one ``search``, saved in ``folder`` as they go.
 
     ``fingerprint`` is a digest of the run's input and settings. A replay, or a resumed run, with another
-    one is refused at once. Between calls the session holds nothing open, so the folder can be deleted.
+    one is refused at once. ``finished`` is where the run's transcript is published, which ``resume`` reads
+    if the folder is gone. Between calls the session holds nothing open, so the folder can be deleted.
     """
 
     def __init__(
@@ -48,6 +49,7 @@ class Session:
         seed: int = 0,
         max_calls: int = DEFAULT_MAX_CALLS,
         resume: bool = False,
+        finished: Path | None = None,
         langsmith: bool = False,
         progress: Progress = silent,
     ) -> None:
@@ -70,10 +72,11 @@ class Session:
             # In this order, so that a kill never leaves another run's checkpoint beside this journal.
             for file in folder.glob("checkpoint.sqlite*"):
                 file.unlink()
-            journal.start(self._header)
+            saved = finished_exchanges(finished if resume else None, self._header)
+            journal.start(self._header, saved)
         if resume:
-            progress("Nothing was saved: starting afresh" if saved is None else "Resuming the unfinished run")
-        self._caller.keep(journal, saved or {})
+            progress("Resuming the saved run" if saved else "Nothing was saved: starting afresh")
+        self._caller.keep(journal, saved)
         self._langsmith = langsmith
         self._progress = progress
 

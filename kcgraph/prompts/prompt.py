@@ -10,7 +10,7 @@ from typing import Any
 
 NAME_BYTES = 90
 DESCRIPTION_BYTES = 150
-"""With these limits the longest prompt and its reply fit a local context of 4,096 tokens."""
+"""With these limits the longest prompt in English and its reply fit a local context of 4,096 tokens."""
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sqlite3
 import threading
 from contextlib import closing
@@ -251,6 +252,16 @@ def test_a_resumed_run_ends_as_an_unbroken_one_and_repeats_no_call(key, max_call
     assert run(rest, max_calls=max_calls, resume=True) == unbroken
     assert len(answered) + len(rest.requests) == unbroken[3]["calls"]
     assert run(in_turn(None), max_calls=max_calls, resume=True) == unbroken
+
+
+def test_resuming_a_run_that_had_just_finished_repeats_no_call():
+    unbroken = unbroken_run(240)
+    finished = Path(replay_of(unbroken[2]).removeprefix("replay:"))
+    for fingerprint, calls in (("input", 0), ("other", unbroken[3]["calls"])):
+        shutil.rmtree(WORK, ignore_errors=True)
+        backend = Scripted(flaky)
+        assert run(backend, fingerprint, resume=True, finished=finished)[1] == unbroken[1]
+        assert len(backend.requests) == calls
 
 
 def test_resuming_goes_on_from_the_checkpoint(monkeypatch):
