@@ -38,6 +38,8 @@ class Evidence:
     prerequisites. It is scaled so that twice the gain of an unrelated KC is at most chi-squared(1)."""
     penalty: float
     """The gain that an edge must add to be supported. It controls false discoveries over all pairs."""
+    head_start: Floats | None = None
+    """(kcs, width) The part of each candidate's gain that is owed to the teaching order, not to results."""
 
     def loss(self) -> Floats:
         """(kcs, 2 ** width) Each subset's loss, which is infinite where it has a bit of the padding."""

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from operator import add
-from typing import Any
 
 import numpy as np
 
 from kcgraph.arrays import Bools, Floats, Ints
 from kcgraph.data.log import Log
-from kcgraph.data.shards import Workers, enough, split, threads
-from kcgraph.evidence.evidence import MAX_CANDIDATES, Evidence, Question, by_dependent, padded
+from kcgraph.data.shards import Workers, enough, shards, split, threads
+from kcgraph.evidence.evidence import MAX_CANDIDATES, Evidence, Pair, Question, by_dependent, members, padded
 from kcgraph.evidence.group import NOVELTY, SUPPORT, Group, Reader
 from kcgraph.evidence.moments import Moments, moments
+from kcgraph.evidence.nearness import nearness_log_odds
 from kcgraph.evidence.penalty import scatter, with_penalty
 from kcgraph.evidence.screen import screen_sums, z_scores
 from kcgraph.evidence.tables import subset_gains
@@ -28,11 +28,11 @@ from kcgraph.progress import Progress
 USUAL_SUPPORT = np.array([(0.1, 0.1), (1.2, 0.5), (0.4, 0.2), (0.9, 0.4)])
 """(channels, signals) How a prerequisite is taken to act until the course shows how it does."""
 SUPPORT_PRECISION = 2.0
-LEADER_Z = 3.0
-"""The score from which a KC's best candidate goes into the model that the others are tested against."""
+LEADER_GAIN = 4.0
+"""The gain from which a KC's best candidate goes into the model that the others are tested against."""
 SHARED_TAGS = 0.02
 """A KC shares items if more than this share of its answers have another KC too."""
-ITERATIONS_ALONE, ITERATIONS_SUPPORTED = 4, 8
+ITERATIONS_ALONE, ITERATIONS_SUPPORTED, ITERATIONS_LATE = 3, 6, 4
 
 
 def ordered_evidence(
@@ -49,63 +49,73 @@ def ordered_evidence(
     ``students`` are the training ones, in a random order, and the held-out ones. Only the former choose the
     candidates and fit the model. The others join in the final sums.
     """
-    kcs = len(log.kcs)
+    kcs, sampled = len(log.kcs), log.of_students(enough(log, students[0]))
     read = partial(Group.of, Reader(model, tracer, looks_ahead=~_shares_items(log)))
     training, held_out = (list(workers.keep(read, map(log.of_students, split(log, s)))) for s in students)
-    with threads() as mapper:
-        sample = list(mapper(read, map(log.of_students, split(log, enough(log, students[0])))))
-    prior = _slope_prior(model.parameters.slopes)
-    parameters = replace(model.parameters_for(log), slopes=prior.mean.astype(np.float32))
+    dependents = _Dependents(model, sampled, read)
 
-    def refit_and_screen(parents: Sequence[Sequence[int]], iterations: int) -> Floats:
-        nonlocal parameters
+    def screen(parents: Sequence[Sequence[int]], iterations: int) -> Floats:
         table = padded(parents)
-        parameters = fit([g.supported_by(g.lack(table)) for g in sample], parameters, prior, iterations)
-        return z_scores(kcs, workers.map(partial(screen_sums, parameters, table), training))
+        parameters = dependents.refit(table, iterations)
+        z = z_scores(kcs, workers.map(partial(screen_sums, parameters, table), training))
+        return z * np.abs(z) / 2
 
     progress(f"Testing {kcs * (kcs - 1):,} pairs of KCs")
     required = by_dependent(question.required, kcs)
-    alone = _without_settled(refit_and_screen(required, ITERATIONS_ALONE), question)
+    alone = _without_settled(screen(required, ITERATIONS_ALONE), question)
     leaders = _leaders(alone)
     progress("Testing them again, given each KC's likeliest prerequisite")
-    parents = [[*a, *b] for a, b in zip(required, leaders, strict=True)]
-    beside = refit_and_screen(parents, ITERATIONS_SUPPORTED)
-    misfit = scatter(beside)
-    candidates = _shortlist(leaders, alone, _without_settled(beside, question), question)
+    beside = screen(list(map(add, required, leaders)), ITERATIONS_SUPPORTED)
+    misfit, nearness = scatter(beside), nearness_log_odds(sampled, leaders)
+    alone, beside = alone + nearness, _without_settled(beside, question) + nearness
+    # The first test had to guess how prerequisites act here, so the second may find a leader that it missed.
+    late = _leaders(np.where(alone > alone.T, beside, -np.inf))
+    leaders = [early or later for early, later in zip(leaders, late, strict=True)]
+    parents = list(map(add, required, leaders))
+    candidates = _shortlist(leaders, alone, beside, question.include)
+    head_start = np.take_along_axis(nearness, candidates, axis=1)
 
     progress("Weighing every set of the best candidates")
     given = padded(required)
     listed = np.hstack([given, candidates])
     in_model = np.array([np.isin(row, own) for row, own in zip(listed, parents, strict=True)], np.float32)
+    sums_of = partial(workers.map, partial(moments, dependents.refit(padded(parents), ITERATIONS_LATE), listed, in_model))
 
-    def total(groups: list[Any]) -> list[Moments]:
-        return (
-            [reduce(add, workers.map(partial(moments, parameters, listed, in_model), groups))]
-            if groups
-            else []
+    def weighed(sums: Moments) -> Evidence:
+        gain = subset_gains(*sums.net_of_rivals(in_model), given.shape[1]) / misfit
+        return with_penalty(
+            Evidence(candidates, gain + head_start @ members(candidates.shape[1]).T, 0, head_start)
         )
 
-    def weighed(sums: list[Moments]) -> Evidence:
-        gain = subset_gains(*reduce(add, sums).net_of_rivals(in_model), given.shape[1])
-        return with_penalty(Evidence(candidates, gain / misfit, 0.0))
+    trained = reduce(add, sums_of(training))
+    return weighed(reduce(add, sums_of(held_out), trained)), weighed(trained)
 
-    trained = total(training)
-    return weighed(trained + total(held_out)), weighed(trained)
+
+class _Dependents:
+    """The model of every KC's answers given some parents, fitted here on a sample of the students."""
+
+    def __init__(self, model: MasteryTracer, sampled: Log, read: Callable[[Log], Group]) -> None:
+        with threads() as mapper:
+            self._groups = list(mapper(read, shards(sampled)))
+        by_ability = model.parameters.slopes
+        mean = np.hstack([by_ability, np.zeros_like(by_ability), USUAL_SUPPORT])
+        precision, lowest = np.ones(mean.shape), np.full(mean.shape, -np.inf)
+        # Novelty stands for gradual gains within a state, so it acts on the results alone.
+        precision[START:, NOVELTY] = 1e9
+        precision[:, SUPPORT:], lowest[:, SUPPORT:] = SUPPORT_PRECISION, 0
+        self._prior = SlopePrior(mean, precision, lowest)
+        self.parameters = replace(model.parameters_for(sampled), slopes=mean.astype(np.float32))
+
+    def refit(self, parents: Ints, iterations: int) -> Parameters:
+        cells = [group.supported_by(group.lack(parents)) for group in self._groups]
+        self.parameters = fit(cells, self.parameters, self._prior, iterations)
+        return self.parameters
 
 
 def _shares_items(log: Log) -> Bools:
     is_shared = (np.diff(log.tag_start) > 1)[log.tag_answer]
     shared, tags = (np.bincount(kc, minlength=len(log.kcs)) for kc in (log.tag_kc[is_shared], log.tag_kc))
     return shared > SHARED_TAGS * tags
-
-
-def _slope_prior(by_ability: Floats) -> SlopePrior:
-    mean = np.hstack([by_ability, np.zeros_like(by_ability), USUAL_SUPPORT])
-    precision, lowest = np.ones(mean.shape), np.full(mean.shape, -np.inf)
-    # Novelty stands for gradual gains within a state, so it acts on the results alone.
-    precision[START:, NOVELTY] = 1e9
-    precision[:, SUPPORT:], lowest[:, SUPPORT:] = SUPPORT_PRECISION, 0
-    return SlopePrior(mean, precision, lowest)
 
 
 def _without_settled(z: Floats, question: Question) -> Floats:
@@ -120,12 +130,12 @@ def _without_settled(z: Floats, question: Question) -> Floats:
 def _leaders(z: Floats) -> list[list[int]]:
     """For each KC its best candidate, if that is clear and beats the reverse edge."""
     forward = np.where(z > z.T, z, 0)
-    return [[int(row.argmax())] if row.max() > LEADER_Z else [] for row in forward]
+    return [[int(row.argmax())] if row.max() > LEADER_GAIN else [] for row in forward]
 
 
-def _shortlist(leaders: list[list[int]], alone: Floats, beside: Floats, question: Question) -> Ints:
+def _shortlist(leaders: list[list[int]], alone: Floats, beside: Floats, include: Sequence[Pair]) -> Ints:
     """(kcs, width) The leader, the pairs asked about, then the best beside the leader and without it."""
-    included = by_dependent(question.include, len(leaders))
+    included = by_dependent(include, len(leaders))
     best_beside, best_alone = (np.argsort(-z, kind="stable")[:, :MAX_CANDIDATES] for z in (beside, alone))
     rows = []
     for kc, leader in enumerate(leaders):

@@ -13,13 +13,14 @@ USUAL_SCATTER = 1.04
 """What ``scatter`` would give with no prerequisites and no misfit, from the screen's own noise."""
 
 
-def scatter(z: Floats) -> float:
+def scatter(gain: Floats) -> float:
     """By how much unrelated pairs vary more than chance allows, at least 1.
 
-    Mastering one KC does not harm another, so the negative scores show what misfit alone produces.
+    ``gain`` has the sign of each pair's effect. Mastering one KC does not harm another, so the negative ones
+    show what misfit alone produces.
     """
-    negative = z[np.isfinite(z) & (z < 0)]
-    return max(1.0, float(np.sqrt(np.mean(negative**2))) / USUAL_SCATTER) if len(negative) else 1.0
+    negative = gain[np.isfinite(gain) & (gain < 0)]
+    return max(1.0, float(np.sqrt(-2 * negative.mean())) / USUAL_SCATTER) if len(negative) else 1.0
 
 
 def with_penalty(evidence: Evidence) -> Evidence:

@@ -112,11 +112,12 @@ class Auditor:
             return "cannot tell", "the two are linked, but either could come first"
         if students < THIN_STUDENTS:
             return "cannot tell", f"only {counted(students, 'student')} answered both"
-        gain = self._scales.gain(pair)
+        gain = self._scales.gain_from_results(pair)
         if gain is None:
             return "cannot tell", "not tested, as the map gives this KC too many prerequisites"
         if gain >= max(
-            CONFIRMING_GAIN, (self._scales.gain((dependent, prerequisite)) or 0) + DIRECTION_LOG_ODDS
+            CONFIRMING_GAIN,
+            (self._scales.gain_from_results((dependent, prerequisite)) or 0) + DIRECTION_LOG_ODDS,
         ):
             return "supported", "a prerequisite, on weaker evidence"
         if gain <= -CONFIRMING_GAIN:

@@ -47,19 +47,27 @@ class Scales:
         gain = self.evidence.gain[dependent]
         return float(gain[others | 1 << own.index(prerequisite)] - gain[others])
 
+    def gain_from_results(self, edge: Pair) -> float | None:
+        """The same, less any head start."""
+        gain, head_start = self.gain(edge), self.evidence.head_start
+        if gain is None or head_start is None:
+            return gain
+        return gain - float(head_start[edge[1], self._candidates[edge[1]].index(edge[0])])
+
     def weigh(self, edge: Pair) -> Weight:
         """Weigh a candidate against all other sets of parents, and against its reverse."""
         prerequisite, dependent = edge
-        forward, direct = self._log_odds(prerequisite, dependent)
-        backward, _ = self._log_odds(dependent, prerequisite)
+        forward, direct, reversible = self._log_odds(prerequisite, dependent)
+        backward = self._log_odds(dependent, prerequisite)[0] + reversible
         chance = sigmoid(np.array(forward - np.logaddexp(0, backward))) * direct
         return Weight(float(chance) * (1 - SURPRISE), bool(forward - backward >= DIRECTION_LOG_ODDS))
 
-    def _log_odds(self, prerequisite: int, dependent: int) -> tuple[float, float]:
-        """The log odds of an edge, and the chance that no other parent then makes it indirect."""
+    def _log_odds(self, prerequisite: int, dependent: int) -> tuple[float, float, float]:
+        """The log odds of an edge; the chance that no other parent makes it indirect, if it is there; and
+        the log chance that none would close a cycle with its reverse, if it is not."""
         own, descendants = self._candidates[dependent], self.dag.descendants
         if prerequisite not in own:
-            return -np.inf, 1.0
+            return -np.inf, 1.0, 0.0
 
         def has_descendant(of: int) -> np.ndarray:
             return self._members @ [
@@ -68,8 +76,16 @@ class Scales:
 
         log_weight = np.where(has_descendant(dependent), -np.inf, -self._loss[dependent])
         has_edge = self._members[:, own.index(prerequisite)]
-        with_edge, without, direct = (
-            np.logaddexp.reduce(log_weight[subsets])
-            for subsets in (has_edge, ~has_edge, has_edge & ~has_descendant(prerequisite))
+        has_path = has_descendant(prerequisite)
+        with_edge, without, direct, apart = (
+            _log_sum(log_weight[subsets])
+            for subsets in (has_edge, ~has_edge, has_edge & ~has_path, ~has_edge & ~has_path)
         )
-        return float(with_edge - without), float(np.exp(direct - with_edge))
+        if with_edge == -np.inf:
+            return with_edge, 1.0, 0.0
+        return with_edge - without, float(np.exp(direct - with_edge)), apart - without
+
+
+def _log_sum(log_weights: Floats) -> float:
+    top = float(log_weights.max())
+    return top + float(np.log(np.exp(log_weights - top).sum())) if top > -np.inf else top
