@@ -28,7 +28,7 @@ JUDGES = {"right 75% of the time": 0.75, "random": 1 / 3, "contrary": 0.0}
 FIRST_SEED = 5000
 
 
-@dataclass(frozen=True)
+@dataclass
 class ScriptedJudge:
     """Right with the chance ``accuracy``, and otherwise wrong in either way. It is equally sure of all.
 
@@ -84,7 +84,7 @@ def main() -> None:
     for seed, spec in enumerate(specs * args.seeds, FIRST_SEED):
         course = simulate_course(spec, seed)
         judges = [ScriptedJudge(course.truth, accuracy, seed) for accuracy in JUDGES.values()]
-        results.append([scores(course, backend) for backend in (MockBackend(), *judges)])
+        results.append([scores(course, MockBackend()), *(scores(course, judge) for judge in judges)])
     f1 = np.array(results)
     change = f1 - f1[:, :1]
     mean, error = change.mean(axis=0), change.std(axis=0, ddof=1) / np.sqrt(len(f1))

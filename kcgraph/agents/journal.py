@@ -4,6 +4,8 @@ import os
 from pathlib import Path
 from threading import Lock
 
+from pydantic import BaseModel
+
 from kcgraph.agents.transcript import Exchange, Header, parse_transcript
 from kcgraph.errors import KcgraphError
 from kcgraph.files import replacing
@@ -49,7 +51,7 @@ def finished_exchanges(transcript: Path | None, header: Header) -> dict[str, Exc
     return exchanges if earlier == header else {}
 
 
-def _line(record: Header | Exchange) -> bytes:
+def _line(record: BaseModel) -> bytes:
     return record.model_dump_json().encode() + b"\n"
 
 
