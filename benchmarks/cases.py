@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from benchmarks.peers import Edges
 from kcgraph.data.course_spec import CourseSpec
 from kcgraph.data.log import Log
 from kcgraph.data.read import read_log
 from kcgraph.data.simulate import simulate_course
 from kcgraph.graphs.edge_list import read_edges
 
-Edges = list[tuple[str, str]]
 
 GATED = CourseSpec()
 WEAKEST = CourseSpec(mechanism="weakest", growth="gradual")

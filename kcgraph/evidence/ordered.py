@@ -25,7 +25,7 @@ from kcgraph.kt.mastery_model import START, Parameters
 from kcgraph.kt.tracer import Tracer
 from kcgraph.progress import Progress
 
-USUAL_SUPPORT = np.array([(0.1, 0.1), (1.2, 0.5), (0.4, 0.2), (0.9, 0.4)])
+USUAL_SUPPORT = np.array([(0.1, 0.1), (0.6, 0.4), (0.8, 0.2), (1.2, 0.3)])
 """(channels, signals) How a prerequisite is taken to act until the course shows how it does."""
 SUPPORT_PRECISION = 2.0
 LEADER_GAIN = 4.0

@@ -9,6 +9,10 @@ from kcgraph.evidence.evidence import Evidence, members
 
 FALSE_DISCOVERIES = 0.05
 """The expected share of false edges. Half of the 10% that is promised, as the model is never exact."""
+NO_EDGES = 0.25
+"""The number of edges that is expected of a course that shows none."""
+FLUKES = 1.5
+"""So many edges are not counted, or one chance find would lower the penalty for the next."""
 USUAL_SCATTER = 1.04
 """What ``scatter`` would give with no prerequisites and no misfit, from the screen's own noise."""
 
@@ -31,11 +35,11 @@ def with_penalty(evidence: Evidence) -> Evidence:
     """
     kcs = len(evidence.candidates)
     pairs = max(kcs * (kcs - 1), 20)
-    penalty = np.log(2.0 * pairs)
+    penalty = np.log(pairs / NO_EDGES)
     for _ in range(6):
         chances = _chances(replace(evidence, penalty=penalty))
-        edges = min(chances[chances > 0.5].sum(), pairs / 5)
-        penalty = np.log(pairs / (edges + 0.5) - 1)
+        edges = np.clip(chances[chances > 0.5].sum() - FLUKES, 0, pairs / 5)
+        penalty = np.log(pairs / (edges + NO_EDGES) - 1)
     likely = np.sort(chances[chances > 0.5])[::-1]
     kept = np.count_nonzero(np.cumsum(1 - likely) <= FALSE_DISCOVERIES * np.arange(1, len(likely) + 1))
     bar = likely[kept] + 1e-6 if kept < len(likely) else 0.5

@@ -13,7 +13,7 @@ from kcgraph.graphs.graph import Basis, Status
 from kcgraph.graphs.prior import endorsed_edges, opinion_log_odds, with_opinion
 from kcgraph.graphs.weighing import Scales
 
-LEAST_CONFIDENCE = 0.1
+LEAST_CONFIDENCE = 0.05
 """A pathway that is less likely than this is not worth drawing."""
 _ROUNDING = 1e-4
 
