@@ -9,6 +9,7 @@ from kcgraph.kt.sitting_cells import Cells
 
 _MIN_SCORE = 0.15
 _NEAR_TIE = 0.9
+_WIDER_Z = 2.0
 _MIN_Z = 3.0
 
 
@@ -23,7 +24,8 @@ def attempt_edges(cells: Cells, allowed: Bools) -> dict[tuple[int, int], float]:
     both = pair_sums(cells.student, cells.kc, np.ones(len(cells.kc)), kcs)
     met = np.diag(both).astype(float)
     first, second = np.nonzero(allowed & (both >= np.maximum(met / 2, THIN_STUDENTS).astype(np.float32)))
-    wider = (met[first] > met[second]) & (met[first] < everyone)
+    only_one = met[first] + met[second] - 2 * both[first, second]
+    wider = (met[first] - met[second] > _WIDER_Z * np.sqrt(only_one)) & (met[first] < everyone)
     first, second = first[wider], second[wider]
     common, spread = both[first, second], np.sqrt(met * (1 - met / everyone))
     correlation = (common - met[first] * met[second] / everyone) / (spread[first] * spread[second])

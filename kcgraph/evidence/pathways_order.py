@@ -11,7 +11,8 @@ from kcgraph.kt.sitting_cells import Cells
 
 _MIN_Z = 3.0
 _MIN_FOLLOWERS = 10
-_MIN_PLACED = 0.1
+_ONE_WAY = 8
+_MIN_SIGNS = 0.1
 _RECENCY = (1.0, 0.5, 0.25)
 """The weights of the last KC started, the one before it, and so on."""
 _MAX_STARTED_AT_ONCE = 5
@@ -28,10 +29,8 @@ def order_edges(cells: Cells, allowed: Bools) -> dict[tuple[int, int], float]:
     # Answers with the same time have no order, so they share a moment.
     later = np.diff(log.student, prepend=-1) > 0
     later |= True if log.time is None else np.diff(log.time, prepend=0) != 0
-    moment = np.cumsum(later)
+    moment = np.cumsum(later, dtype=np.int64)
     by_cell = moment[log.tag_answer[cells.tags]]
-    if _is_random(cells, moment, by_cell):
-        return {}
     follows = _follows(cells, by_cell[cells.start[:-1]]) * allowed
     met = np.bincount(cells.kc, minlength=kcs).astype(np.float32)
     # A KC that everyone meets comes just before many others by chance, so it is discounted.
@@ -40,6 +39,12 @@ def order_edges(cells: Cells, allowed: Bools) -> dict[tuple[int, int], float]:
     usual = follows.sum(axis=1) / kcs
     clear = (forward >= _MIN_FOLLOWERS) & (forward >= usual + _MIN_Z * np.sqrt(usual))
     clear &= forward > backward
+    # In random order too, a common KC is started before a rare one. Two signs of a real order allow for that.
+    tags = np.bincount(log.tag_kc, minlength=kcs)
+    one_way = clear & (forward > _ONE_WAY * backward) & (tags[first] < 1.5 * tags)
+    signs = max(np.count_nonzero(one_way), _placed(cells, moment, by_cell))
+    if signs < max(2, _MIN_SIGNS * np.count_nonzero(met >= THIN_STUDENTS)):
+        return {}
     confidence = 0.1 + 0.15 * np.minimum((forward - backward) / np.maximum(met, 1), 1)
     return {(int(first[kc]), kc): float(confidence[kc]) for kc in np.flatnonzero(clear).tolist()}
 
@@ -60,18 +65,14 @@ def _follows(cells: Cells, started: Ints) -> Floats:
     return follows.reshape(kcs, kcs)
 
 
-def _is_random(cells: Cells, moment: Ints, by_cell: Ints) -> bool:
-    """Whether hardly any KC is practised early or late.
-
-    This goes by the middle of a student's work on a KC: even in random order, a common KC starts sooner.
-    """
+def _placed(cells: Cells, moment: Ints, by_cell: Ints) -> int:
+    """How many KCs are clearly practised early or late, by the middle of each student's work on them."""
     log = cells.log
     opening, closing = moment[log.student_start[:-1]], moment[log.student_start[1:] - 1]
     middle = np.add.reduceat(by_cell, cells.start[:-1]) / np.diff(cells.start)
     late = (middle - ((opening + closing) / 2)[cells.student]) / (closing - opening + 1)[cells.student]
     total, spread = np.bincount(cells.kc, late), np.sqrt(np.bincount(cells.kc, late**2))
-    placed = np.count_nonzero(np.abs(total) > (_MIN_Z + 0.5) * spread)
-    return placed < max(2, _MIN_PLACED * np.count_nonzero(np.bincount(cells.kc) >= THIN_STUDENTS))
+    return int(np.count_nonzero(np.abs(total) > (_MIN_Z + 0.5) * spread))
 
 
 def _is_listing(log: Log) -> bool:

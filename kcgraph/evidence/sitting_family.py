@@ -106,4 +106,4 @@ class Sitting:
         tags = spans(log.tag_start[shared.answers[owner]], shared.counts[owner])
         tags = tags[log.tag_kc[tags] != kc]
         touched, which = np.unique(self.cells.of_tag[tags], return_inverse=True)
-        return touched, np.bincount(which, self.tag_support[tags])
+        return touched, np.bincount(which, self.tag_support[tags]).astype(float)

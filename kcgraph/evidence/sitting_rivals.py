@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kcgraph.arrays import Floats, Ints, logit
+from kcgraph.arrays import Bools, Floats, Ints, logit
 from kcgraph.evidence.pair_sums import pair_sums
 from kcgraph.evidence.sitting_family import Family, Sitting
 from kcgraph.evidence.sitting_gates import USUAL_LIMITS, Limits, gate_fits
@@ -17,6 +17,7 @@ from kcgraph.kt.sitting_cells import Cells
 
 _MAX_GATES = 60
 _DISTINCT_SKILLS, _SAME_SKILL = 0.7, 0.9
+_SAME_SKILL_BLURRED = 0.965
 _LEFTOVER = 0.0525
 """The leftover correlation allowed with one answer on a KC. It grows as more answers average out luck."""
 _MAX_LEFTOVER = 0.15
@@ -53,15 +54,19 @@ def abilities_win(sitting: Sitting, gates: Sequence[Gate]) -> bool:
     usual, free, strict, blended = np.sum([_gains(*family) for family in families], axis=0)
     if free <= len(links):
         return True
+    # Each sign of abilities is scaled so that 1 is its limit.
+    by_blend = (blended - strict) / usual / _MAX_BLEND_LEAD
+    cells = sitting.cells
+    agreement = _agreement(cells, np.diff(cells.log.tag_start)[cells.log.tag_answer] == 1, links)
+    if agreement is None:
+        # Answers with several KCs make all KCs look more alike, so this test is coarser.
+        agreement = _agreement(cells, np.ones(len(cells.tags), bool), links)
+        return bool(by_blend > 1 or agreement is None or agreement > _SAME_SKILL_BLURRED)
     scatter = np.sum([_leftover(family, other) for family, chosen in families for other in chosen], axis=0)
     leftover = scatter[0, 1] / np.sqrt(scatter[0, 0] * scatter[1, 1] + 1)
-    # Each sign of abilities is scaled so that 1 is its limit.
+    by_degrees = leftover / min(_LEFTOVER * np.sqrt(np.diff(cells.start).mean()), _MAX_LEFTOVER)
     signs = np.array(
-        [
-            (blended - strict) / usual / _MAX_BLEND_LEAD,
-            leftover / min(_LEFTOVER * np.sqrt(np.diff(sitting.cells.start).mean()), _MAX_LEFTOVER),
-            (_agreement(sitting.cells, links) - _DISTINCT_SKILLS) / (_SAME_SKILL - _DISTINCT_SKILLS),
-        ]
+        [by_blend, by_degrees, (agreement - _DISTINCT_SKILLS) / (_SAME_SKILL - _DISTINCT_SKILLS)]
     )
     return bool(signs.max() > 1 or signs.mean() > _MAX_MEAN_SIGN)
 
@@ -95,25 +100,31 @@ def _leftover(family: Family, other: int) -> Floats:
     return scatter
 
 
-def _agreement(cells: Cells, links: Ints) -> float:
+def _agreement(cells: Cells, counted: Bools, links: Ints) -> float | None:
     """How well answers on two linked KCs agree, as a share of how well answers on one KC do.
 
-    Only answers with a single KC count. It is 0 where there are too few of them to tell.
+    Only the ``counted`` tags take part. None if they are too few to tell.
     """
     log, kcs = cells.log, len(cells.log.kcs)
-    single = (np.diff(log.tag_start)[log.tag_answer] == 1).astype(float)
+    first, second = np.vstack([links, links[:, [0, 0]], links[:, [1, 1]]]).T
+
+    def over_two_answers(values: Floats) -> Floats:
+        any_two = pair_sums(cells.student, cells.kc, cells.total(values), kcs)[first, second]
+        shared = cells.shared
+        one = pair_sums(shared.owner, log.tag_kc[shared.tags], values[shared.tags], kcs)[first, second]
+        return any_two - np.where(first == second, np.bincount(log.tag_kc, values**2, kcs)[first], one)
+
     rate = np.bincount(log.item, log.correct) / np.maximum(np.bincount(log.item), 1)
-    surprise = (log.correct - rate[log.item])[log.tag_answer] * single
-    products, pairs = (pair_sums(cells.student, cells.kc, cells.total(x), kcs) for x in (surprise, single))
-    own_products = np.diag(products) - np.bincount(log.tag_kc, surprise**2, kcs)
-    answers = np.bincount(log.tag_kc, single, kcs)
-    own_pairs = np.diag(pairs) - answers
-    mean = np.bincount(log.tag_kc, log.correct[log.tag_answer] * single, kcs) / np.maximum(answers, 1)
-    own = np.maximum(_tetrachoric(own_products / np.maximum(own_pairs, 1), mean, mean), 0) * (own_pairs >= 1)
-    first, second = links[own[links].all(axis=1)].T
-    covariance = products[first, second] / np.maximum(pairs[first, second], 1)
-    between = _tetrachoric(covariance, mean[first], mean[second])
-    return float(between.sum() / np.sqrt(own[first] * own[second]).sum()) if len(first) else 0.0
+    pairs = over_two_answers(counted.astype(float))
+    covariance = over_two_answers((log.correct - rate[log.item])[log.tag_answer] * counted) / np.maximum(
+        pairs, 1
+    )
+    mean = np.bincount(log.tag_kc, log.correct[log.tag_answer] * counted, kcs)
+    mean = mean / np.maximum(np.bincount(log.tag_kc, counted, kcs), 1)
+    correlation = _tetrachoric(covariance, mean[first], mean[second]) * (pairs >= 1)
+    between, *within = np.split(correlation, 3)
+    ceiling = np.sqrt(np.maximum(within, 0).prod(axis=0))
+    return float(between[ceiling > 0].sum() / ceiling.sum()) if ceiling.any() else None
 
 
 def _tetrachoric(covariance: Floats, first: Floats, second: Floats) -> Floats:

@@ -58,7 +58,7 @@ class Cells:
 
     def total(self, by_tag: Floats) -> Floats:
         """(cells,) The sum over each cell's tags."""
-        return np.bincount(self.of_tag, by_tag, len(self.kc))
+        return np.bincount(self.of_tag, by_tag, len(self.kc)).astype(float, copy=False)
 
     def by_student(self, values: Floats) -> Floats:
         """(rows, students) Each row of values over cells, summed by student."""

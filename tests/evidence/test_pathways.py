@@ -52,6 +52,11 @@ def test_review_of_earlier_kcs_does_not_hide_a_curriculum_that_has_no_time():
     assert pairs(replace(log_of(paths, items=3), time=None)) == CHAIN
 
 
+def test_a_curriculum_is_found_when_students_join_it_anywhere():
+    paths = [np.repeat(np.arange(start, start + 5) % 12, 3) for start in range(12)] * 20
+    assert pairs(log_of(paths, items=3)) == {(kc, (kc + 1) % 12) for kc in range(12)}
+
+
 def test_a_file_sorted_by_a_hidden_key_is_no_curriculum():
     assert pairs(replace(log_of([np.repeat(TAUGHT, 4)] * 40, items=3), time=None)) == set()
 

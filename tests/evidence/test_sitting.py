@@ -27,6 +27,7 @@ PARENTS = [[], [0], [0], [1], [1, 2], [2], [4], [3, 5]]
 TRUTH = {(parent, kc) for kc, parents in enumerate(PARENTS) for parent in parents}
 SINGLE = np.repeat(np.eye(8), 5, axis=0)
 MIXED = np.vstack([np.repeat(np.eye(8), 3, axis=0), *[np.eye(8) + np.roll(np.eye(8), n, 1) for n in (1, 3)]])
+FEW_SINGLE = np.vstack([np.eye(8), *[np.eye(8) + np.roll(np.eye(8), n, 1) for n in (1, 2, 3)]])
 
 
 def exam(skill, ability, tags=SINGLE, *, additive=False, parts=1, missing=0.0):
@@ -70,8 +71,14 @@ def test_a_hierarchy_is_found_with_its_directions(log):
 
 @pytest.mark.parametrize(
     "settings",
-    [{"tags": MIXED}, {"tags": MIXED, "additive": True}, {"parts": 4}, {"missing": 0.3}],
-    ids=["conjunctive items", "additive items", "partial credit", "missing cells"],
+    [
+        {"tags": MIXED},
+        {"tags": MIXED, "additive": True},
+        {"tags": FEW_SINGLE},
+        {"parts": 4},
+        {"missing": 0.3},
+    ],
+    ids=["conjunctive items", "additive items", "one single-KC item each", "partial credit", "missing cells"],
 )
 def test_other_kinds_of_exam_show_the_hierarchy_too(settings):
     edges = found(exam(*hierarchy(), **settings))
@@ -100,6 +107,12 @@ def test_one_or_several_correlated_abilities_give_no_edge(kcs, topics, own):
     topic = (0.7 * ability + 0.7 * rng.normal(size=(1500, topics)))[:, np.arange(kcs) % topics]
     skill = 0.5 + 0.3 * (topic + own * rng.normal(size=topic.shape) + rng.normal(size=kcs))
     assert found(exam(skill, ability, np.repeat(np.eye(kcs), 5, axis=0), additive=True)) == set()
+
+
+def test_strong_and_weak_students_give_no_edge_when_every_item_has_two_kcs():
+    strong = np.arange(400)[:, None] % 2 * 1.0
+    tags = np.repeat(np.eye(5) + np.roll(np.eye(5), 1, 1), 6, axis=0)
+    assert found(exam(np.tile(strong, 5), strong, tags)) == set()
 
 
 def test_kcs_with_identical_columns_are_not_linked():
