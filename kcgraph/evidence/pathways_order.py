@@ -42,7 +42,7 @@ def order_edges(cells: Cells, allowed: Bools) -> dict[tuple[int, int], float]:
     # In random order too, a common KC is started before a rare one. Two signs of a real order allow for that.
     tags = np.bincount(log.tag_kc, minlength=kcs)
     one_way = clear & (forward > _ONE_WAY * backward) & (tags[first] < 1.5 * tags)
-    signs = max(np.count_nonzero(one_way), _placed(cells, moment, by_cell))
+    signs = max(int(one_way.sum()), _placed(cells, moment, by_cell))
     if signs < max(2, _MIN_SIGNS * np.count_nonzero(met >= THIN_STUDENTS)):
         return {}
     confidence = 0.1 + 0.15 * np.minimum((forward - backward) / np.maximum(met, 1), 1)

@@ -119,8 +119,8 @@ def _agreement(cells: Cells, counted: Bools, links: Ints) -> float | None:
     covariance = over_two_answers((log.correct - rate[log.item])[log.tag_answer] * counted) / np.maximum(
         pairs, 1
     )
-    mean = np.bincount(log.tag_kc, log.correct[log.tag_answer] * counted, kcs)
-    mean = mean / np.maximum(np.bincount(log.tag_kc, counted, kcs), 1)
+    right = np.bincount(log.tag_kc, log.correct[log.tag_answer] * counted, kcs)
+    mean = right / np.maximum(np.bincount(log.tag_kc, counted, kcs), 1)
     correlation = _tetrachoric(covariance, mean[first], mean[second]) * (pairs >= 1)
     between, *within = np.split(correlation, 3)
     ceiling = np.sqrt(np.maximum(within, 0).prod(axis=0))
