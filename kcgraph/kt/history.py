@@ -105,7 +105,7 @@ def _kc_counts(log: Log, fold: Ints) -> Floats:
     width = len(log.kcs) + 1
     group = fold[log.student[log.tag_answer]] * width + log.tag_kc
     counts = [np.bincount(group, weight, _FOLDS * width) for weight in (log.correct[log.tag_answer], None)]
-    return np.reshape(counts, (2, _FOLDS, width)).swapaxes(0, 1)
+    return np.array(counts, float).reshape(2, _FOLDS, width).swapaxes(0, 1)
 
 
 def _kc_logit(counts: Floats) -> Floats:

@@ -109,9 +109,12 @@ def test_the_language_is_recognised_and_broken_code_keeps_most_paths(code, langu
     assert len(whole & set(syntax.syntax_paths(broken, language))) > len(whole) / 2
 
 
-@pytest.mark.parametrize("code", ["", "\x00é漢", "x = " + "(" * 3000 + "1" + ")" * 3000])
-def test_any_text_gives_a_table_of_paths(code):
-    assert syntax.hashed_paths(code, "python").shape == (syntax.MAX_PATHS, 3)
+def test_empty_odd_and_deeply_nested_code_is_read(coded_log):
+    log = coded_log.of_students(np.arange(3))
+    code = np.array([None, "", "\x00é漢", "x = " + "(" * 3000 + "1" + ")" * 3000] * 12, object)
+    model = fit("codedkt", replace(log, code=code))
+    for submissions in (code, np.full(len(log), "", object)):
+        assert np.isfinite(model.trace(replace(log, code=submissions)).predicted).all()
 
 
 def test_fits_in_two_threads_give_the_same_model(coded_log):

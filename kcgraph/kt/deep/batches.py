@@ -63,21 +63,21 @@ class Batch:
     item: Tensor
     vector: Tensor
     correct: Tensor
-    paths: Tensor | None
-    """(answers, paths, 3)"""
+    paths: Tensor
+    """(paths, 3) Empty unless the model reads code."""
+    path_answer: Tensor
+    """(paths,) From 0 within the batch."""
     tag_answer: Tensor
     """(tags,) From 0 within the batch."""
     tag_kc: Tensor
     tag_pair: Tensor
 
-    def tag_mean(self, values: Tensor, weight: Tensor | None = None) -> Tensor:
-        """(answers, k) The mean of (tags, k) values over each answer's KCs, by (tags, 1) positive weights."""
+    def mean(self, values: Tensor, answer: Tensor, weight: Tensor | None = None) -> Tensor:
+        """(answers, k) The mean of each answer's (n, k) values, by (n, 1) weights. Zero where it has none."""
         weight = torch.ones_like(values[:, :1]) if weight is None else weight
         weighted = torch.cat([weight * values, weight], dim=1)
-        sums = weighted.new_zeros(len(self.answers), weighted.shape[1]).index_add(
-            0, self.tag_answer, weighted
-        )
-        return sums[:, :-1] / sums[:, -1:]
+        sums = weighted.new_zeros(len(self.answers), weighted.shape[1]).index_add(0, answer, weighted)
+        return sums[:, :-1] / sums[:, -1:].clamp(min=1e-12)
 
 
 class EncodedLog:
@@ -89,7 +89,7 @@ class EncodedLog:
         self.vector = catalogue.vector[self.item]
         self.tag_kc = positions(log.kcs, catalogue.kcs)[log.tag_kc] + 1
         self.tag_pair = catalogue.pair(self.item[log.tag_answer], self.tag_kc)
-        self.paths = None
+        self.paths: list[Ints] = []
         if catalogue.language:
             submissions = _submissions(log)
             distinct = {code: hashed_paths(code, catalogue.language) for code in set(submissions)}
@@ -111,6 +111,7 @@ class EncodedLog:
         answers = spans(first, lengths)
         tag_counts = log.tag_start[answers + 1] - log.tag_start[answers]
         tags = spans(log.tag_start[answers], tag_counts)
+        paths = [self.paths[answer] for answer in answers] if self.paths else [np.zeros((0, 3), int)]
 
         def indices(values: Ints) -> Tensor:
             return torch.as_tensor(values, dtype=torch.long, device=self.device)
@@ -123,7 +124,8 @@ class EncodedLog:
             item=indices(self.item[answers]),
             vector=indices(self.vector[answers]),
             correct=torch.as_tensor(log.correct[answers], device=self.device),
-            paths=None if self.paths is None else indices(np.stack([self.paths[a] for a in answers])),
+            paths=indices(np.concatenate(paths)),
+            path_answer=indices(np.repeat(np.arange(len(paths)), list(map(len, paths)))),
             tag_answer=indices(np.repeat(np.arange(len(answers)), tag_counts)),
             tag_kc=indices(self.tag_kc[tags]),
             tag_pair=indices(self.tag_pair[tags]),

@@ -17,6 +17,7 @@ _CODE_WIDTH = 16
 _DROPOUT = 0.2
 _KC_LAYER_GAIN = 8.0
 """``W'`` must travel much further than other weights. Unscaled, it has barely moved when training stops."""
+_MAX_SCORE = 10.0
 _MAX_CELLS = 4_000_000
 
 Reader = Callable[[Tensor, int], Tensor]
@@ -48,7 +49,7 @@ class AnswerEncoder(nn.Module):
         self.lstm = nn.LSTM(_WIDTH, _WIDTH, batch_first=True)
 
     def forward(self, batch: Batch) -> Tensor:
-        both = self.shared + batch.tag_mean(self.kc(batch.tag_kc)) + self.item(batch.vector)
+        both = self.shared + batch.mean(self.kc(batch.tag_kc), batch.tag_answer) + self.item(batch.vector)
         wrong, right = both.chunk(2, dim=1)
         return _over_time(self.lstm, torch.lerp(wrong, right, batch.correct[:, None]), batch)
 
@@ -58,17 +59,17 @@ class CodeEncoder(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.parts = nn.Embedding(BUCKETS, _CODE_WIDTH, padding_idx=0)
+        self.parts = nn.Embedding(BUCKETS, _CODE_WIDTH)
         self.combine = nn.Linear(3 * _CODE_WIDTH, _CODE_WIDTH)
         self.queries = nn.Parameter(torch.zeros(2, _CODE_WIDTH))
         self.lstm = nn.LSTM(_CODE_WIDTH, _CODE_WIDTH, batch_first=True)
 
-    def forward(self, paths: Tensor, batch: Batch) -> Tensor:
-        vectors = torch.tanh(self.combine(self.parts(paths).flatten(2)))
-        query = torch.lerp(self.queries[0], self.queries[1], batch.correct[:, None])
-        # A finite mask lets a submission with no path at all attend to the padding.
-        scores = (vectors * query[:, None]).sum(2).masked_fill(paths[:, :, 0] == 0, -1e4)
-        return _over_time(self.lstm, (scores.softmax(1)[:, :, None] * vectors).sum(1), batch)
+    def forward(self, batch: Batch) -> Tensor:
+        vectors = torch.tanh(self.combine(self.parts(batch.paths).flatten(1)))
+        if_wrong, if_right = (vectors @ self.queries.T).chunk(2, dim=1)
+        scores = torch.lerp(if_wrong, if_right, batch.correct[batch.path_answer, None])
+        attention = scores.clamp(-_MAX_SCORE, _MAX_SCORE).exp()
+        return _over_time(self.lstm, batch.mean(vectors, batch.path_answer, attention), batch)
 
 
 class Head(nn.Module):
@@ -94,7 +95,7 @@ class ItemHead(Head):
         self.ease = _offsets(len(catalogue.items), 1)
 
     def forward(self, states: Tensor, batch: Batch) -> Tensor:
-        weights = self.shared + batch.tag_mean(self.kc(batch.tag_kc)) + self.item(batch.vector)
+        weights = self.shared + batch.mean(self.kc(batch.tag_kc), batch.tag_answer) + self.item(batch.vector)
         return (states * weights).sum(1) + self.ease(batch.item)[:, 0]
 
     def reader(self) -> Reader:
@@ -129,7 +130,7 @@ class KCHead(Head):
     def forward(self, states: Tensor, batch: Batch) -> Tensor:
         outputs = self.shared + self.kc(batch.tag_kc)
         knowledge = (states.index_select(0, batch.tag_answer) * outputs).sum(1, keepdim=True)
-        return batch.tag_mean(knowledge, self.strength(batch.tag_pair))[:, 0]
+        return batch.mean(knowledge, batch.tag_answer, self.strength(batch.tag_pair))[:, 0]
 
 
 class Network(nn.Module):
@@ -146,7 +147,7 @@ class Network(nn.Module):
         """(students, steps + 1, width) The last entry of a state is a constant 1, for the outputs' biases."""
         states = self.answers(batch)
         if self.code:
-            states = torch.cat([states, self.code(batch.paths, batch)], dim=2)
+            states = torch.cat([states, self.code(batch)], dim=2)
         return nn.functional.pad(self.dropout(states), (0, 1), value=1.0)
 
     def forward(self, batch: Batch) -> Tensor:

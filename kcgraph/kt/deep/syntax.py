@@ -12,7 +12,7 @@ from tree_sitter import Language, Node, Parser
 from kcgraph.arrays import Ints
 
 BUCKETS = 4096
-"""Tokens and paths are hashed to 1 .. BUCKETS - 1, so there is no vocabulary. 0 is padding."""
+"""Tokens and paths are hashed, so there is no vocabulary."""
 MAX_PATHS = 128
 
 _GRAMMARS = {"java": tree_sitter_java.language, "python": tree_sitter_python.language}
@@ -74,9 +74,8 @@ def syntax_paths(code: str, language: str) -> list[tuple[str, str, str]]:
 
 
 def hashed_paths(code: str, language: str) -> Ints:
-    """(MAX_PATHS, 3) The buckets of paths spread evenly over the code, then padding."""
+    """(paths, 3) The buckets of up to ``MAX_PATHS`` paths, spread evenly over the code."""
     paths = syntax_paths(code, language)
-    buckets = np.zeros((MAX_PATHS, 3), np.int16)
-    for row, index in enumerate(np.linspace(0, len(paths) - 1, min(len(paths), MAX_PATHS), dtype=int)):
-        buckets[row] = [1 + crc32(part.encode()) % (BUCKETS - 1) for part in paths[index]]
-    return buckets
+    chosen = np.linspace(0, len(paths) - 1, min(len(paths), MAX_PATHS), dtype=int)
+    buckets = [crc32(part.encode()) % BUCKETS for index in chosen for part in paths[index]]
+    return np.array(buckets, np.int16).reshape(-1, 3)
