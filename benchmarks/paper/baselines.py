@@ -75,7 +75,7 @@ def msea(objective: Objective, rng: np.random.Generator) -> None:
 
 def age_moea_ii(objective: Objective, rng: np.random.Generator) -> None:
     """AGE-MOEA-II (Panichella, 2022), from pymoo."""
-    from pymoo.algorithms.moo.age2 import AGEMOEA2
+    from pymoo.algorithms.moo.age2 import AGEMOEA2, AGEMOEA2Survival
     from pymoo.core.mutation import Mutation
     from pymoo.core.problem import Problem as PymooProblem
     from pymoo.core.termination import NoTermination
@@ -85,15 +85,20 @@ def age_moea_ii(objective: Objective, rng: np.random.Generator) -> None:
         def _do(self, problem: object, points: Floats, *args: Any, **kwargs: Any) -> Floats:
             return _redraw(points, rng)
 
+    class PointFront(AGEMOEA2Survival):
+        """With one objective the first front is a point, and pymoo would divide by its size of zero."""
+
+        def survival_score(self, front: Floats, ideal_point: Floats) -> tuple[Floats, int, Floats]:
+            return np.zeros(len(front)), 1, np.ones(1)
+
     algorithm = AGEMOEA2(SIZE, crossover=UniformCrossover(), mutation=Redraw(), eliminate_duplicates=False)
+    algorithm.survival = PointFront()
     cube = PymooProblem(n_var=objective.dimensions, n_obj=1, xl=0.0, xu=1.0)
     algorithm.setup(cube, termination=NoTermination(), seed=int(rng.integers(2**31)))
     while True:
         offspring = algorithm.ask()
         points = offspring.get("X")
-        # pymoo divides by the spread of the first front, which is zero when its members tie.
-        losses = objective(points) + 1e-7 * rng.random(len(points))
-        offspring.set(F=losses[:, None], X=points)
+        offspring.set(F=objective(points)[:, None], X=points)
         algorithm.tell(offspring)
 
 

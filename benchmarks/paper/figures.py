@@ -18,7 +18,7 @@ def median_count(counts: Sequence[float]) -> str:
 
 
 def plot_convergence(
-    curves: Mapping[str, Sequence[Curve]], evaluations: Floats, label: str, path: Path, log: bool = False
+    curves: Mapping[str, Sequence[Curve]], evaluations: Floats, label: str, path: Path
 ) -> None:
     """Draw each method's median loss, in a band from its lower to its upper quartile."""
     from matplotlib.figure import Figure
@@ -27,13 +27,12 @@ def plot_convergence(
     axes = figure.subplots()
     for index, (name, runs) in enumerate(curves.items()):
         low, median, high = np.percentile([run.at(evaluations) for run in runs], [25, 50, 75], axis=0)
-        (line,) = axes.plot(evaluations, median, LINE_STYLES[index % 4], label=f"{name} ({len(runs)} runs)")
+        (line,) = axes.plot(
+            evaluations, median, LINE_STYLES[index % 4], label=f"{name} ({len(runs)} runs)", clip_on=False
+        )
         axes.fill_between(evaluations, low, high, color=line.get_color(), alpha=0.15, linewidth=0)
-    if log:
-        axes.set_xscale("log")
-        axes.set_yscale("symlog", linthresh=0.01)
     axes.set(xlabel="Evaluations", ylabel=label)
-    axes.set_ylim(bottom=-0.002 if log else 0)
+    axes.set_ylim(bottom=0)
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside right upper", frameon=False, fontsize=9)
     path.parent.mkdir(parents=True, exist_ok=True)

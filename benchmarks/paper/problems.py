@@ -49,7 +49,8 @@ def one_minus_f1(truth: Floats, seed: int, directions_given: bool = False) -> Pr
     """
     original = np.random.default_rng([seed, 1]).permutation(len(truth))
     possible = original[:, None] > original if directions_given else original[:, None] != original
-    space = EdgeSpace(len(truth), *np.nonzero(possible))
+    parent, child = np.nonzero(possible)
+    space = EdgeSpace(len(truth), parent, child)
     is_true = truth[original[space.parent], original[space.child]] > 0
 
     def loss(edges: Ints) -> Floats:

@@ -72,7 +72,7 @@ class EdgeSpace:
         children, parents = self._side_by_side(present)
         groups = strong_components(children, parents, rng.permutation(size))
         on_cycle = groups[children] == groups[parents]
-        order = np.argsort(_untangled(children[on_cycle], parents[on_cycle], rng.random(size)))
+        order: Ints = np.argsort(_untangled(children[on_cycle], parents[on_cycle], rng.random(size)))
         if len(self.fixed):
             order, _ = depth_first(*self._side_by_side(np.zeros_like(present)), order)
         keys = (groups * size + np.argsort(order)).reshape(graphs, self.nodes)

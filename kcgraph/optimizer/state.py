@@ -1,8 +1,8 @@
 """Everything that a search carries from one generation to the next."""
 
 import io
-from dataclasses import dataclass, fields
-from typing import Literal
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
 
@@ -39,7 +39,7 @@ class State:
 
     def to_bytes(self) -> bytes:
         """A compact copy for a checkpoint. Loading it runs no code."""
-        values = {field.name: getattr(self, field.name) for field in fields(self)} | {"stop": self.stop or ""}
+        values: dict[str, Any] = vars(self) | {"stop": self.stop or ""}
         buffer = io.BytesIO()
         np.savez_compressed(buffer, **values)
         return buffer.getvalue()
@@ -49,4 +49,5 @@ class State:
         """The state that ``to_bytes`` was given."""
         with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
             values = {name: array if array.ndim else array.item() for name, array in arrays.items()}
-        return State(**values | {"stop": values["stop"] or None})
+        values["stop"] = values["stop"] or None
+        return State(**values)
