@@ -222,4 +222,5 @@ def _complaint(error: ValidationError) -> str:
     first = error.errors()[0]
     if not first["loc"]:
         return "the reply was not a JSON object"
-    return clipped(f"the reply's {'.'.join(map(str, first['loc']))} was invalid: {first['msg']}", 160)
+    field, fault = ".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")
+    return clipped(f"the reply had an invalid {field!r}: {fault}", 160)

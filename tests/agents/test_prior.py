@@ -28,7 +28,7 @@ def endorsing(*pairs):
 
 
 def links(opinions, pathways=(), **constraints):
-    found = assemble(EVIDENCE, EVIDENCE.loss(), FOUND, pathways, Constraints(**constraints), opinions)
+    found = assemble(EVIDENCE, FOUND, pathways, Constraints(**constraints), opinions)
     return {link.pair: link for link in found}
 
 
