@@ -58,7 +58,7 @@ def audit(
             answers, default_tracer(answers), question, FitOptions(seed, progress=progress), workers
         )
         found = best_edges(studied.evidence, (), seed)
-        links = assemble(studied.evidence, studied.evidence.loss(), found, [], Constraints())
+        links = assemble(studied.evidence, found, [], Constraints())
         lacking = _lacking([link.pair for link in links if link.direction_known], pairs)
         effects, _ = effects_and_mastery(answers, studied.tracer, pairs + lacking, workers)
 

@@ -42,7 +42,9 @@ class Group:
     usual: Floats
     """(kcs,) The usual mastery at the start, from which the timeline counts."""
     rivals: Floats
-    """(rivals, cells) What else could pass for a prerequisite, beside the cells' covariates."""
+    """(rivals, cells) What else could pass for a prerequisite, beside the cells' covariates: the place
+    in the course, and mastery of all other KCs."""
+    log_shares_items: bool
 
     @classmethod
     def of(cls, reader: Reader, log: Log) -> Group:
@@ -68,12 +70,13 @@ class Group:
             own[now] = mastery[earlier] if now.start else first
         elsewhere = (timeline.total(MASTERY)[cells.answer] - (own - usual)) * 3 / len(log.kcs)
         position = np.log1p((cells.answer - log.student_start[log.student[cells.answer]]) / 10) - 2
-        rivals = [position, elsewhere, cells.partners - 1]
+        rivals = [position, elsewhere]
         return cls(
             replace(cells, covariates=covariates),
             timeline,
             sigmoid(parameters.levels[START]),
             np.array(rivals, np.float32),
+            not reader.looks_ahead.all(),
         )
 
     def lack(self, kcs: Ints) -> Floats:

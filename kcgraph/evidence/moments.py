@@ -13,7 +13,7 @@ import numpy as np
 
 from kcgraph.arrays import Floats, Ints, starts_of
 from kcgraph.evidence.group import NEED, SUPPORT, Group
-from kcgraph.kt.mastery_model import FORGET, GUESS, KNOW, LEARN, START, Beliefs, Parameters
+from kcgraph.kt.mastery_model import FORGET, GUESS, KNOW, LEARN, START, Beliefs, Cells, Parameters
 
 RIDGE = 0.3
 PRIOR_STUDENTS = 50
@@ -106,26 +106,35 @@ class Sensitivity:
 
 def moments(parameters: Parameters, listed: Ints, in_model: Floats, group: Group) -> Moments:
     """One group's sums for the (kcs, width) ``listed`` KCs, of which ``in_model`` marks the parents."""
-    lack = group.lack(listed)
-    parents = in_model.any(axis=0)
+    lack, parents = group.lack(listed), in_model.any(axis=0)
     lack_in_model = lack[:, parents] * in_model.T[parents].take(group.cells.kc, axis=1)
-    cells = group.supported_by(lack_in_model)
-    signals = -NEED * lack * (1 + cells.covariates[SUPPORT:, None])
+    beliefs = Beliefs(group.supported_by(lack_in_model), parameters)
+    if beliefs.cells.shares_items:
+        beliefs = Beliefs(beliefs.cells.with_partners(beliefs.before), parameters)
+    cells, chains = beliefs.cells, beliefs.cells.chains
+    # Support is a product, so a candidate counts only as far as the other parents are mastered.
+    signals = np.multiply(lack, -NEED * (1 + cells.covariates[SUPPORT:, None]), out=lack)
     signals[:, parents] /= 1 - NEED * lack_in_model
-    beliefs = Beliefs(cells, parameters)
-    if cells.shares_items:
-        cells = cells.with_partners(beliefs.before)
-        beliefs = Beliefs(cells, parameters)
-    sensitivity = Sensitivity(beliefs)
-    rivals = np.vstack([np.ones((1, len(cells)), np.float32), group.cells.covariates, group.rivals])[None]
-    channel = np.eye(5, dtype=np.float32)[:, None]
-    terms = [(channel[c], rivals) for c in (GUESS, KNOW, START, LEARN)] + [(channel[FORGET], rivals[:, :1])]
-    terms.append((np.pad(parameters.slopes[:, SUPPORT:].T, ((0, 0), (0, 1))), signals))
-    columns, scores = sensitivity.columns(terms)
-    kcs, chains = len(listed), cells.chains
-    spread = _products_by_kc(np.vstack([scores, np.ones((1, len(chains)), np.float32)]), chains.kc, kcs)
-    information = _products_by_kc(columns, cells.kc, kcs)
+    candidates = np.pad(parameters.slopes[:, SUPPORT:].T, ((0, 0), (0, 1))), signals
+    columns, scores = Sensitivity(beliefs).columns([*_rival_terms(group, cells), candidates])
+    spread = _products_by_kc(
+        np.vstack([scores, np.ones((1, len(chains)), np.float32)]), chains.kc, len(listed)
+    )
+    information = _products_by_kc(columns, cells.kc, len(listed))
     return Moments(spread[:, -1, -1], spread[:, -1, :-1], information, spread[:, :-1, :-1])
+
+
+def _rival_terms(group: Group, supported: Cells) -> list[tuple[Floats, Floats]]:
+    """The other explanations, each with a free coefficient for every KC."""
+    rivals = np.vstack([np.ones((1, len(supported)), np.float32), group.cells.covariates, group.rivals])
+    by_channel = [(GUESS, rivals), (KNOW, rivals), (START, rivals), (LEARN, rivals), (FORGET, rivals[:1])]
+    if group.log_shares_items:
+        # An item also fails for want of its other KCs, and of what those build on.
+        support = supported.covariates[SUPPORT:].mean(axis=0)
+        of_partners = (np.bincount(supported.answer, support)[supported.answer] - support).astype(np.float32)
+        by_channel += [(channel, group.cells.partners[None] - 1) for channel in (GUESS, KNOW, START, LEARN)]
+        by_channel += [(channel, of_partners[None]) for channel in (GUESS, KNOW)]
+    return [(np.eye(5, dtype=np.float32)[[channel]], values[None]) for channel, values in by_channel]
 
 
 def _products_by_kc(values: Floats, kc: Ints, kcs: int) -> Floats:

@@ -79,7 +79,9 @@ def ordered_evidence(
     given = padded(required)
     listed = np.hstack([given, candidates])
     in_model = np.array([np.isin(row, own) for row, own in zip(listed, parents, strict=True)], np.float32)
-    sums_of = partial(workers.map, partial(moments, dependents.refit(padded(parents), ITERATIONS_LATE), listed, in_model))
+    sums_of = partial(
+        workers.map, partial(moments, dependents.refit(padded(parents), ITERATIONS_LATE), listed, in_model)
+    )
 
     def weighed(sums: Moments) -> Evidence:
         gain = subset_gains(*sums.net_of_rivals(in_model), given.shape[1]) / misfit

@@ -39,7 +39,7 @@ def screen_sums(parameters: Parameters, parents: Ints, group: Group) -> ScreenSu
     overall = scores.sum(axis=0)
     scores *= 1 + cells.covariates[SUPPORT:]
     score = scores.sum(axis=0)
-    by_cell = [score, overall, score * cells.covariates[ABILITY], *(score * group.rivals[:2])]
+    by_cell = [score, overall, score * cells.covariates[ABILITY], *(score * group.rivals)]
     order = np.argsort(chains.kc, kind="stable")
     rivals = np.array([np.ones(len(chains)), *(np.bincount(chains.chain, v) for v in by_cell)], np.float32)
     rivals = rivals[:, order]

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from math import inf
 
-from kcgraph.arrays import Floats
 from kcgraph.evidence.evidence import Evidence, Pair
 from kcgraph.graphs.constraints import Constraints
 from kcgraph.graphs.dag import Dag, transitive_reduction
@@ -15,7 +15,6 @@ from kcgraph.graphs.weighing import Scales
 
 LEAST_CONFIDENCE = 0.05
 """A pathway that is less likely than this is not worth drawing."""
-_ROUNDING = 1e-4
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,6 @@ class Link:
 
 def assemble(
     evidence: Evidence,
-    loss: Floats,
     found: Sequence[Pair],
     pathways: Sequence[tuple[int, int, float]],
     constraints: Constraints,
@@ -39,18 +37,15 @@ def assemble(
 ) -> list[Link]:
     """The acyclic, direct edges. ``found`` is the search's optimum, and ``opinions`` are a model's."""
     kcs, required = len(evidence.candidates), list(constraints.required)
-    borne_out = _borne_out(evidence, found, required)
-    firm = transitive_reduction(kcs, [*required, *borne_out], keep=required)
-    scales = Scales(evidence, [*required, *found], loss)
-
-    def weighed(pair: Pair, status: Status, basis: Basis) -> Link:
-        weight = scales.weigh(pair)
-        return Link(pair, status, basis, weight.confidence, weight.direction_known)
-
+    found = _without_stand_ins(Scales(evidence, [*required, *found]), required)
+    firm = transitive_reduction(kcs, [*required, *found], keep=required)
+    scales = Scales(evidence, [*required, *found])
     links = [Link(pair, "required", "user", 1.0) for pair in required]
-    links += [weighed(pair, "supported", "answers") for pair in firm[len(required) :]]
+    links += [
+        Link(pair, "supported", "answers", **vars(scales.weigh(pair))) for pair in firm[len(required) :]
+    ]
     # Where the answers found most KCs' prerequisites, a pathway that they passed over is unlikely to be one.
-    unexplained = 1 - len({dependent for _, dependent in borne_out}) / kcs
+    unexplained = 1 - len({dependent for _, dependent in found}) / kcs
     log_odds = opinion_log_odds(scales, opinions or {})
     by_model = [
         Link(pair, "suggested", "model", chance, scales.weigh(pair).direction_known)
@@ -68,10 +63,23 @@ def assemble(
     return links
 
 
-def _borne_out(evidence: Evidence, found: Sequence[Pair], required: list[Pair]) -> list[Pair]:
-    """The edges that pay their penalty from the answers alone."""
-    scales = Scales(evidence, [*required, *found])
-    return [pair for pair in found if (scales.gain(pair) or 0) > evidence.penalty - _ROUNDING]
+def _without_stand_ins(scales: Scales, required: Sequence[Pair]) -> list[Pair]:
+    """The edges that were found, less those whose prerequisite only stands in for one of its own.
+
+    A KC's answers also show its prerequisites, so it can seem to help a sibling. Where a KC has two parents
+    and one builds on the other, reduction would always keep the later. The evidence decides instead.
+    """
+    dag, settled = scales.dag, set(required)
+    ancestors, kept = [0] * dag.size, []
+    for kc in dag.order:
+        gains = {p: scales.gain((p, kc)) or 0.0 for p in dag.parents[kc] if (p, kc) not in settled}
+        for parent in dag.parents[kc]:
+            rivals = (gain for other, gain in gains.items() if ancestors[parent] >> other & 1)
+            if parent in gains and max(rivals, default=-inf) > gains[parent]:
+                continue
+            ancestors[kc] |= ancestors[parent] | 1 << parent
+            kept += [(parent, kc)] * (parent in gains)
+    return kept
 
 
 class _Growing:

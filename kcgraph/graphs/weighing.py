@@ -83,9 +83,12 @@ class Scales:
         )
         if with_edge == -np.inf:
             return with_edge, 1.0, 0.0
-        return with_edge - without, float(np.exp(direct - with_edge)), apart - without
+        # A later KC that the evidence favours less is a mere stand-in, which leaves the edge direct.
+        outweighs = sigmoid(np.array(direct - _log_sum(log_weight[~has_edge & has_path])))
+        alone = np.exp(direct - with_edge)
+        return with_edge - without, float(alone + (1 - alone) * outweighs), apart - without
 
 
 def _log_sum(log_weights: Floats) -> float:
-    top = float(log_weights.max())
+    top = float(log_weights.max(initial=-np.inf))
     return top + float(np.log(np.exp(log_weights - top).sum())) if top > -np.inf else top

@@ -24,9 +24,8 @@ from kcgraph.graphs.prior import pairs_to_judge
 from kcgraph.kt.tracer import FitOptions
 from kcgraph.learning.emptiness import empty_reason
 from kcgraph.learning.job import Job
-from kcgraph.learning.unaided import recurrence
+from kcgraph.learning.unaided import loss_table, recurrence
 from kcgraph.optimizer.climb import hill_climb
-from kcgraph.optimizer.table import LossTable
 from kcgraph.progress import Progress
 from kcgraph.runs.record import Overview, Record
 from kcgraph.runs.run import Run
@@ -42,12 +41,10 @@ def run_job(job: Job, session: Session, workers: Workers, progress: Progress) ->
     opinions = (
         session.judge(pairs_to_judge(evidence), job.names, job.descriptions) if session.has_model else {}
     )
-    loss, strengths = evidence.loss(), {pair: opinion.strength for pair, opinion in opinions.items()}
+    strengths = {pair: opinion.strength for pair, opinion in opinions.items()}
     progress("Searching for the best graph")
-    outcome = session.search(
-        LossTable(evidence.candidates, loss, constraints.required), job.names, job.descriptions
-    )
-    links = assemble(evidence, loss, outcome.edges, pathway_edges(log), constraints, strengths)
+    outcome = session.search(loss_table(evidence, constraints.required), job.names, job.descriptions)
+    links = assemble(evidence, outcome.edges, pathway_edges(log), constraints, strengths)
 
     progress("Measuring each edge's effect")
     effects, mastery = effects_and_mastery(log, studied.tracer, [link.pair for link in links], workers)
@@ -120,7 +117,7 @@ def _held_out(job: Job, studied: Study, links: list[Link]) -> HeldOut | None:
     edges = list(job.constraints.required)
     if any(link.status == "supported" for link in links):
         evidence = studied.training_evidence()
-        edges += hill_climb(LossTable(evidence.candidates, evidence.loss(), job.constraints.required))
+        edges += hill_climb(loss_table(evidence, job.constraints.required))
     return held_out_gain(job.log, studied.students, studied.tracer, edges)
 
 

@@ -19,9 +19,14 @@ from kcgraph.optimizer.search import TableSearch
 from kcgraph.optimizer.table import LossTable
 
 
+def loss_table(evidence: Evidence, required: Sequence[Pair] = ()) -> LossTable:
+    """The evidence as the optimizer takes it."""
+    return LossTable(evidence.candidates, evidence.loss(), tuple(required))
+
+
 def best_edges(evidence: Evidence, required: Sequence[Pair], seed: int) -> list[Pair]:
     """The optimizer's best graph under fixed controls, without the required edges."""
-    search = TableSearch(LossTable(evidence.candidates, evidence.loss(), tuple(required)), seed)
+    search = TableSearch(loss_table(evidence, required), seed)
     state = search.start()
     while not state.stop:
         state = search.step(state, Controls())
@@ -33,7 +38,7 @@ def links_of(log: Log, tracer: str, constraints: Constraints, seed: int) -> list
     question = Question(constraints.required, constraints.forbidden)
     evidence = study(log, tracer, question, FitOptions(seed), Workers()).evidence
     found = best_edges(evidence, constraints.required, seed)
-    return assemble(evidence, evidence.loss(), found, pathway_edges(log), constraints)
+    return assemble(evidence, found, pathway_edges(log), constraints)
 
 
 def recurrence(
