@@ -37,9 +37,9 @@ COURSES = (
 )
 
 
-def course_tables() -> list[LossTable]:
-    """The loss of each course."""
-    logs = (simulate_course(spec, seed).log for seed, spec in enumerate(COURSES))
+def course_tables(courses: Sequence[CourseSpec] = COURSES) -> list[LossTable]:
+    """The loss of each course, as ``learn`` computes it."""
+    logs = (simulate_course(spec, seed).log for seed, spec in enumerate(courses))
     found = (study(log, "mastery", Question(), FitOptions(), Workers()).evidence for log in logs)
     return [LossTable(evidence.candidates, evidence.loss()) for evidence in found]
 
@@ -93,7 +93,7 @@ def compare_backends(specs: Sequence[str], base_url: str | None, seeds: int) -> 
 
 
 def _run_variants(tables: list[LossTable], seeds: int) -> Runs:
-    """Each table equally often: ``seeds`` runs with all agents and with none, and a third as many otherwise."""
+    """``seeds`` runs with all agents and with none, and a third as many for each other ablation."""
     runs = {}
     for name, variant in variants().items():
         if name != PUBLISHED:

@@ -28,12 +28,6 @@ class EdgeSpace:
         self.pairs = len(codes)
         self.sign = np.where(parent < child, 1, -1).astype(np.int8)
 
-    @staticmethod
-    def complete(nodes: int) -> "EdgeSpace":
-        """Every pair, in both directions."""
-        parent, child = np.nonzero(~np.eye(nodes, dtype=bool))
-        return EdgeSpace(nodes, parent, child)
-
     def present(self, edges: Ints) -> Bools:
         """The arcs of some edge vectors. A direction that is not a candidate has no arc, and is lost."""
         return edges[..., self.pair] == self.sign

@@ -7,6 +7,8 @@ import networkx as nx
 import numpy as np
 import pytest
 
+from benchmarks.paper.answers import COURSES, course_tables
+from benchmarks.paper.methods import run_agents
 from benchmarks.paper.tables import FAMILIES, course_like, exact_loss, noise, total_loss, two_way
 from kcgraph.agents.agent import AGENTS
 from kcgraph.optimizer.climb import hill_climb
@@ -78,6 +80,13 @@ def test_finds_the_exact_optimum_up_to_ten_nodes(family, nodes):
         assert state.stop == "converged"
         assert is_acyclic(table, search.best_edges(state))
         assert total_loss(table, search.best_edges(state)) == pytest.approx(exact_loss(table))
+
+
+def test_the_agents_reach_the_exact_optimum_of_the_loss_from_answers():
+    tables = course_tables([replace(spec, kcs=10, students=300, answers=100) for spec in COURSES])
+    optima = [exact_loss(table) for table in tables]
+    assert min(optima) < 0
+    assert [run_agents(TableSearch(table)).final for table in tables] == pytest.approx(optima)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
