@@ -89,6 +89,12 @@ class Group:
             np.append(1 - self.usual, np.float32(0))[kcs].T.take(self.cells.kc, axis=1), lack, out=lack
         )
 
+    def prepared(self, kcs: Ints) -> Floats:
+        """(kcs, width) How many students had met each listed KC by their last answer on the row's."""
+        kc, answer = self.cells.kc[self.cells.is_last], self.cells.answer[self.cells.is_last]
+        has_met = self.timeline.at(kcs, kc, answer)[PRACTICE] != 0
+        return np.array([np.bincount(kc, column, len(kcs)) for column in has_met]).reshape(-1, len(kcs)).T
+
     def supported_by(self, lack: Floats) -> Cells:
         """The cells, with their support as further covariates: 0 if no parent is lacking, down to -1."""
         support = (1 - NEED * lack).prod(axis=1) - 1

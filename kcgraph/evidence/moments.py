@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,12 +21,23 @@ PRIOR_STUDENTS = 50
 """With few students, the spread of their scores is a poor guide, so it is drawn to the model's."""
 
 
+class Net(NamedTuple):
+    """What the answers say of the listed KCs' coefficients, once the rivals have explained what they can."""
+
+    score: Floats
+    """(kcs, listed)"""
+    information: Floats
+    """(kcs, listed, listed)"""
+
+
 @dataclass(frozen=True, eq=False)
 class Moments:
     """For each KC. The rivals' columns come first, then one for each listed KC."""
 
     students: Floats
     """(kcs,)"""
+    prepared: Floats
+    """(kcs, listed) Those who had met the listed KC by their last answer."""
     score: Floats
     """(kcs, columns) The columns times the errors."""
     information: Floats
@@ -36,7 +48,7 @@ class Moments:
     def __add__(self, other: Moments) -> Moments:
         return Moments(*(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True)))
 
-    def net_of_rivals(self, in_model: Floats) -> tuple[Floats, Floats]:
+    def net_of_rivals(self, in_model: Floats) -> Net:
         """The score and information of the listed KCs, about coefficients of zero.
 
         ``in_model`` is (kcs, listed): the coefficients at which the sums were taken.
@@ -53,7 +65,7 @@ class Moments:
         students = self.students[:, None]
         seen = np.maximum(seen - score**2 / np.maximum(students, 1), 0)
         trust = np.sqrt((students + PRIOR_STUDENTS) / (students * seen / expected + PRIOR_STUDENTS))
-        return (score + np.matvec(information, in_model)) * trust, information
+        return Net((score + np.matvec(information, in_model)) * trust, information)
 
 
 class Sensitivity:
@@ -121,7 +133,9 @@ def moments(parameters: Parameters, listed: Ints, in_model: Floats, group: Group
         np.vstack([scores, np.ones((1, len(chains)), np.float32)]), chains.kc, len(listed)
     )
     information = _products_by_kc(columns, cells.kc, len(listed))
-    return Moments(spread[:, -1, -1], spread[:, -1, :-1], information, spread[:, :-1, :-1])
+    return Moments(
+        spread[:, -1, -1], group.prepared(listed), spread[:, -1, :-1], information, spread[:, :-1, :-1]
+    )
 
 
 def _rival_terms(group: Group, supported: Cells) -> list[tuple[Floats, Floats]]:

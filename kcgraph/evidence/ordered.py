@@ -14,9 +14,9 @@ from kcgraph.data.log import Log
 from kcgraph.data.shards import Workers, enough, shards, split, threads
 from kcgraph.evidence.evidence import MAX_CANDIDATES, Evidence, Pair, Question, by_dependent, members, padded
 from kcgraph.evidence.group import NOVELTY, SUPPORT, Group, Reader
-from kcgraph.evidence.moments import Moments, moments
+from kcgraph.evidence.moments import Moments, Net, moments
 from kcgraph.evidence.nearness import nearness_log_odds
-from kcgraph.evidence.penalty import scatter, with_penalty
+from kcgraph.evidence.penalty import replication, scatter, thin_cost, with_penalty
 from kcgraph.evidence.screen import screen_sums, z_scores
 from kcgraph.evidence.tables import subset_gains
 from kcgraph.kt.mastery import MasteryTracer
@@ -73,24 +73,33 @@ def ordered_evidence(
     leaders = [early or later for early, later in zip(leaders, late, strict=True)]
     parents = list(map(add, required, leaders))
     candidates = _shortlist(leaders, alone, beside, question.include)
-    head_start = np.take_along_axis(nearness, candidates, axis=1)
 
     progress("Weighing every set of the best candidates")
-    given = padded(required)
-    listed = np.hstack([given, candidates])
+    listed = np.hstack([padded(required), candidates])
     in_model = np.array([np.isin(row, own) for row, own in zip(listed, parents, strict=True)], np.float32)
-    sums_of = partial(
-        workers.map, partial(moments, dependents.refit(padded(parents), ITERATIONS_LATE), listed, in_model)
+    of_group = partial(moments, dependents.refit(padded(parents), ITERATIONS_LATE), listed, in_model)
+    trained = reduce(add, workers.map(of_group, training))
+    whole = reduce(add, workers.map(of_group, held_out), trained)
+    return _weighed(
+        whole, trained, in_model, candidates, np.take_along_axis(nearness, candidates, axis=1), misfit
     )
 
-    def weighed(sums: Moments) -> Evidence:
-        gain = subset_gains(*sums.net_of_rivals(in_model), given.shape[1]) / misfit
-        return with_penalty(
-            Evidence(candidates, gain + head_start @ members(candidates.shape[1]).T, 0, head_start)
-        )
 
-    trained = reduce(add, sums_of(training))
-    return weighed(reduce(add, sums_of(held_out), trained)), weighed(trained)
+def _weighed(
+    whole: Moments, trained: Moments, in_model: Floats, candidates: Ints, head_start: Floats, misfit: float
+) -> tuple[Evidence, Evidence]:
+    """The evidence of both sums, whose last columns are the candidates'."""
+    kcs, width = candidates.shape
+    given = in_model.shape[1] - width
+
+    def evidence(sums: Moments, net: Net, trust: float) -> Evidence:
+        each = head_start - thin_cost(sums.prepared[:, given:], kcs)
+        gain = subset_gains(*net, given) * trust + each @ members(width).T
+        return with_penalty(Evidence(candidates, gain, 0, head_start))
+
+    net_whole, net_trained = whole.net_of_rivals(in_model), trained.net_of_rivals(in_model)
+    recurs = replication(net_trained, net_whole, (in_model > 0) & (np.arange(given + width) >= given))
+    return evidence(whole, net_whole, recurs / misfit), evidence(trained, net_trained, 1 / misfit)
 
 
 class _Dependents:

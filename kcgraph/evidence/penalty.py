@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from kcgraph.arrays import Floats
+from kcgraph.arrays import Bools, Floats
 from kcgraph.evidence.evidence import Evidence, members
+from kcgraph.evidence.moments import Net
 
 FALSE_DISCOVERIES = 0.05
 """The expected share of false edges. Half of the 10% that is promised, as the model is never exact."""
@@ -13,6 +14,9 @@ NO_EDGES = 0.25
 """The number of edges that is expected of a course that shows none."""
 FLUKES = 1.5
 """So many edges are not counted, or one chance find would lower the penalty for the next."""
+LEAST_REPLICATION = 0.3
+STUDENTS_PER_DEGREE = 3
+"""Students differ so much in how many answers they give that several count as one degree of freedom."""
 USUAL_SCATTER = 1.04
 """What ``scatter`` would give with no prerequisites and no misfit, from the screen's own noise."""
 
@@ -25,6 +29,28 @@ def scatter(gain: Floats) -> float:
     """
     negative = gain[np.isfinite(gain) & (gain < 0)]
     return max(1.0, float(np.sqrt(-2 * negative.mean())) / USUAL_SCATTER) if len(negative) else 1.0
+
+
+def replication(trained: Net, whole: Net, chosen: Bools) -> float:
+    """At most what share of the chosen edges' effect shows again in the held-out students, up to 1.
+
+    On a real log, a few unusual students can give a pair a large score. Such finds do not recur.
+    """
+    score, information = trained.score[chosen], np.einsum("kii->ki", trained.information)[chosen]
+    effect = np.maximum(score, 0) / (information + 1)
+    added = (np.einsum("kii->ki", whole.information)[chosen] - information).clip(min=0) @ effect**2
+    if added < 1:
+        return 1.0
+    recurs = (whole.score[chosen] - score) @ effect / added
+    return float(np.clip(recurs + 2 / np.sqrt(added), LEAST_REPLICATION, 1))
+
+
+def thin_cost(students: Floats, kcs: int) -> Floats:
+    """What a pair must gain beyond the penalty, given the number of students who met both KCs in order.
+
+    A score from few students has heavy tails, like Student's t. This is how much further out its bar lies.
+    """
+    return np.log(kcs * (kcs - 1)) ** 2 / (1 + students / STUDENTS_PER_DEGREE)
 
 
 def with_penalty(evidence: Evidence) -> Evidence:
