@@ -1,3 +1,3 @@
-from kcgraph.cli.main import main
+from kcgraph.cli.main import command
 
-raise SystemExit(main())
+command()

@@ -1,5 +1,6 @@
 """Array types, and the few array operations that several packages share."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -30,3 +31,28 @@ def spans(starts: Ints, counts: Ints) -> Ints:
     """The indices ``start, ..., start + count - 1`` of every span, one span after another."""
     offsets = starts_of(counts)
     return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], counts)
+
+
+class Grouping:
+    """Entries grouped by a small whole number, for summing many rows over the same groups."""
+
+    def __init__(self, key: Ints) -> None:
+        # A stable sort of 16-bit keys is a radix sort.
+        self.order = np.argsort(key.astype(np.min_scalar_type(key.max(initial=0))), kind="stable")
+        counts = np.bincount(key)
+        self.keys = np.flatnonzero(counts)
+        self.bounds = starts_of(counts[self.keys])
+
+    def sums(self, rows: Floats, size: int) -> Floats:
+        """(rows, size) The sums of (rows, entries) values by key."""
+        sums = np.zeros((len(rows), size))
+        sums[:, self.keys] = np.add.reduceat(rows.take(self.order, axis=1), self.bounds[:-1], axis=1)
+        return sums
+
+    def products(self, rows: Floats, size: int) -> Floats:
+        """(size, rows, rows) The Gram matrix of (rows, entries) values for each key."""
+        rows = rows.take(self.order, axis=1)
+        products = np.zeros((size, len(rows), len(rows)))
+        for key, (start, stop) in zip(self.keys.tolist(), pairwise(self.bounds.tolist()), strict=True):
+            products[key] = rows[:, start:stop] @ rows[:, start:stop].T
+        return products

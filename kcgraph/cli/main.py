@@ -1,10 +1,12 @@
 """Parse the command line, run one command, and turn errors into short messages."""
 
 import argparse
+import gc
 import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import NoReturn
 
 from kcgraph import __version__
 from kcgraph.errors import KcgraphError
@@ -56,3 +58,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print("kcgraph: interrupted", file=sys.stderr)
         return 130
     return 0
+
+
+def command() -> NoReturn:
+    """The ``kcgraph`` program."""
+    # Importing LangGraph makes so many objects that looking for cycles would take a third of the time.
+    gc.set_threshold(200_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)

@@ -69,7 +69,12 @@ class Log:
     @cached_property
     def tag_answer(self) -> Ints:
         """(tags,) The answer that each tag belongs to."""
-        return np.repeat(np.arange(len(self), dtype=np.int32), np.diff(self.tag_start))
+        answers = np.arange(len(self), dtype=np.int32)
+        return answers if self._has_one_tag_each else np.repeat(answers, np.diff(self.tag_start))
+
+    @cached_property
+    def _has_one_tag_each(self) -> bool:
+        return len(self.tag_kc) == len(self) and bool(np.all(self.tag_start[1:] > self.tag_start[:-1]))
 
     def of_answers(self, keep: Bools) -> Log:
         """The chosen answers. Items and KCs keep their indices; students left with no answer go."""
@@ -78,20 +83,25 @@ class Log:
     def of_students(self, chosen: Ints) -> Log:
         """All answers of the students with these indices. Items and KCs keep their indices."""
         chosen = np.unique(chosen)
-        return self._take(spans(self.student_start[chosen], np.diff(self.student_start)[chosen]))
+        starts = self.student_start[chosen]
+        return self._take(spans(starts, self.student_start[chosen + 1] - starts))
 
     def _take(self, answers: Ints) -> Log:
         student = self.student[answers]
         is_first = np.diff(student, prepend=-1) > 0
-        tag_counts = self.tag_start[answers + 1] - self.tag_start[answers]
+        if self._has_one_tag_each:
+            tag_start, tags = np.arange(len(answers) + 1), answers
+        else:
+            counts = self.tag_start[answers + 1] - self.tag_start[answers]
+            tag_start, tags = starts_of(counts), spans(self.tag_start[answers], counts)
         return replace(
             self,
-            students=tuple(self.students[s] for s in student[is_first]),
+            students=tuple(self.students[s] for s in student[is_first].tolist()),
             student=np.cumsum(is_first, dtype=np.int32) - 1,
             item=self.item[answers],
             correct=self.correct[answers],
-            tag_start=starts_of(tag_counts),
-            tag_kc=self.tag_kc[spans(self.tag_start[answers], tag_counts)],
+            tag_start=tag_start,
+            tag_kc=self.tag_kc[tags],
             row=self.row[answers],
             time=None if self.time is None else self.time[answers],
             code=None if self.code is None else self.code[answers],

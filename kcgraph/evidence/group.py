@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kcgraph.arrays import Bools, Floats, Ints, sigmoid
+from kcgraph.arrays import Bools, Floats, Grouping, Ints, sigmoid
 from kcgraph.data.log import Log
 from kcgraph.evidence.timeline import Timeline
 from kcgraph.kt.mastery import ABILITY_SCALE, PRIOR_ANSWERS, MasteryTracer
@@ -85,15 +85,17 @@ class Group:
         ``kcs`` is (kcs, width). The padding, -1, lacks nothing.
         """
         lack = self.timeline.at(kcs, self.cells.kc, self.cells.answer)
-        return np.subtract(
-            np.append(1 - self.usual, np.float32(0))[kcs].T.take(self.cells.kc, axis=1), lack, out=lack
-        )
+        return np.subtract(self._usual_lack(kcs, self.cells.kc), lack, out=lack)
 
-    def prepared(self, kcs: Ints) -> Floats:
+    def prepared(self, kcs: Ints, lack: Floats) -> Floats:
         """(kcs, width) How many students had met each listed KC by their last answer on the row's."""
-        kc, answer = self.cells.kc[self.cells.is_last], self.cells.answer[self.cells.is_last]
-        has_met = self.timeline.at(kcs, kc, answer)[PRACTICE] != 0
-        return np.array([np.bincount(kc, column, len(kcs)) for column in has_met]).reshape(-1, len(kcs)).T
+        last = np.flatnonzero(self.cells.is_last)
+        kc = self.cells.kc[last]
+        has_met = lack[PRACTICE].take(last, axis=1) != self._usual_lack(kcs, kc)
+        return Grouping(kc).sums(has_met.astype(np.float32), len(kcs)).T
+
+    def _usual_lack(self, kcs: Ints, of: Ints) -> Floats:
+        return np.append(1 - self.usual, np.float32(0))[kcs.T].take(of, axis=1)
 
     def supported_by(self, lack: Floats) -> Cells:
         """The cells, with their support as further covariates: 0 if no parent is lacking, down to -1."""

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kcgraph.arrays import Floats, Ints, starts_of
+from kcgraph.arrays import Floats, Grouping, Ints, starts_of
 from kcgraph.evidence.group import NEED, SUPPORT, Group
 from kcgraph.kt.mastery_model import FORGET, GUESS, KNOW, LEARN, START, Beliefs, Cells, Parameters
 
@@ -119,6 +119,7 @@ class Sensitivity:
 def moments(parameters: Parameters, listed: Ints, in_model: Floats, group: Group) -> Moments:
     """One group's sums for the (kcs, width) ``listed`` KCs, of which ``in_model`` marks the parents."""
     lack, parents = group.lack(listed), in_model.any(axis=0)
+    prepared = group.prepared(listed, lack)
     lack_in_model = lack[:, parents] * in_model.T[parents].take(group.cells.kc, axis=1)
     beliefs = Beliefs(group.supported_by(lack_in_model), parameters)
     if beliefs.cells.shares_items:
@@ -129,13 +130,10 @@ def moments(parameters: Parameters, listed: Ints, in_model: Floats, group: Group
     signals[:, parents] /= 1 - NEED * lack_in_model
     candidates = np.pad(parameters.slopes[:, SUPPORT:].T, ((0, 0), (0, 1))), signals
     columns, scores = Sensitivity(beliefs).columns([*_rival_terms(group, cells), candidates])
-    spread = _products_by_kc(
-        np.vstack([scores, np.ones((1, len(chains)), np.float32)]), chains.kc, len(listed)
-    )
-    information = _products_by_kc(columns, cells.kc, len(listed))
-    return Moments(
-        spread[:, -1, -1], group.prepared(listed), spread[:, -1, :-1], information, spread[:, :-1, :-1]
-    )
+    scores = np.vstack([scores, np.ones((1, len(chains)), np.float32)])
+    spread = Grouping(chains.kc).products(scores, len(listed))
+    information = Grouping(cells.kc).products(columns, len(listed))
+    return Moments(spread[:, -1, -1], prepared, spread[:, -1, :-1], information, spread[:, :-1, :-1])
 
 
 def _rival_terms(group: Group, supported: Cells) -> list[tuple[Floats, Floats]]:
@@ -149,13 +147,3 @@ def _rival_terms(group: Group, supported: Cells) -> list[tuple[Floats, Floats]]:
         by_channel += [(channel, group.cells.partners[None] - 1) for channel in (GUESS, KNOW, START, LEARN)]
         by_channel += [(channel, of_partners[None]) for channel in (GUESS, KNOW)]
     return [(np.eye(5, dtype=np.float32)[[channel]], values[None]) for channel, values in by_channel]
-
-
-def _products_by_kc(values: Floats, kc: Ints, kcs: int) -> Floats:
-    """(kcs, rows, rows) The Gram matrix of (rows, n) values, over the entries of each KC."""
-    values = values.take(np.argsort(kc.astype(np.min_scalar_type(kcs)), kind="stable"), axis=1)
-    products = np.zeros((kcs, len(values), len(values)))
-    for index, (start, stop) in enumerate(pairwise(starts_of(np.bincount(kc)).tolist())):
-        if stop > start:
-            products[index] = values[:, start:stop] @ values[:, start:stop].T
-    return products

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 from functools import partial, reduce
 from operator import add
@@ -11,7 +12,7 @@ import numpy as np
 
 from kcgraph.arrays import Bools, Floats, Ints
 from kcgraph.data.log import Log
-from kcgraph.data.shards import Workers, enough, shards, split, threads
+from kcgraph.data.shards import Workers, enough, split
 from kcgraph.evidence.evidence import MAX_CANDIDATES, Evidence, Pair, Question, by_dependent, members, padded
 from kcgraph.evidence.group import NOVELTY, SUPPORT, Group, Reader
 from kcgraph.evidence.moments import Moments, Net, moments
@@ -49,10 +50,11 @@ def ordered_evidence(
     ``students`` are the training ones, in a random order, and the held-out ones. Only the former choose the
     candidates and fit the model. The others join in the final sums.
     """
-    kcs, sampled = len(log.kcs), log.of_students(enough(log, students[0]))
+    kcs, sample = len(log.kcs), enough(log, students[0])
+    sampled = log.of_students(sample)
     read = partial(Group.of, Reader(model, tracer, looks_ahead=~_shares_items(log)))
     training, held_out = (list(workers.keep(read, map(log.of_students, split(log, s)))) for s in students)
-    dependents = _Dependents(model, sampled, read)
+    dependents = _Dependents(model, sampled, list(workers.map(copy, training[: len(split(log, sample))])))
 
     def screen(parents: Sequence[Sequence[int]], iterations: int) -> Floats:
         table = padded(parents)
@@ -105,9 +107,8 @@ def _weighed(
 class _Dependents:
     """The model of every KC's answers given some parents, fitted here on a sample of the students."""
 
-    def __init__(self, model: MasteryTracer, sampled: Log, read: Callable[[Log], Group]) -> None:
-        with threads() as mapper:
-            self._groups = list(mapper(read, shards(sampled)))
+    def __init__(self, model: MasteryTracer, sampled: Log, groups: list[Group]) -> None:
+        self._groups = groups
         by_ability = model.parameters.slopes
         mean = np.hstack([by_ability, np.zeros_like(by_ability), USUAL_SUPPORT])
         precision, lowest = np.ones(mean.shape), np.full(mean.shape, -np.inf)

@@ -29,12 +29,15 @@ class Timeline:
     """(rows,) The KCs that these students met."""
     bin_of: Ints
     """(answers + 1,) Each student's answers in runs of ``BIN_ANSWERS``."""
+    bins_held: Ints
+    """(slots,) How many bins open while each slot holds."""
 
     @classmethod
     def of(cls, log: Log, cells: Cells, first: Floats, after: Floats) -> Timeline:
         """``first`` is (signals, chains), before any answer. ``after`` is (signals, cells)."""
         chains = cells.chains
-        kcs, row = np.unique(chains.kc, return_inverse=True)
+        is_met = np.bincount(chains.kc) > 0
+        kcs, row = np.flatnonzero(is_met), (np.cumsum(is_met) - 1)[chains.kc]
         order = np.argsort(row * len(log.students) + chains.student)
         opening = np.empty(len(chains), np.intp)
         # Slot 0 stands for everything before the first chain.
@@ -42,33 +45,35 @@ class Timeline:
         slot = opening[chains.chain] + chains.step + 1
         values = np.zeros((len(after), 1 + len(cells) + 2 * len(chains)), np.float32)
         values[:, opening], values[:, slot] = first, after
-        since = np.zeros(values.shape[1] + 1, np.int64)
-        offset = row * (len(log) + 1)
-        since[opening] = offset + log.student_start[chains.student]
-        since[slot] = offset[chains.chain] + cells.answer + 1
-        since[opening + chains.length + 1] = offset + log.student_start[chains.student + 1]
-        since[-1] = len(kcs) * (len(log) + 1)
+        answer = np.zeros(values.shape[1] + 1, np.intp)
+        answer[opening], answer[slot] = log.student_start[chains.student], cells.answer + 1
+        answer[opening + chains.length + 1] = log.student_start[chains.student + 1]
+        slots_of_row = np.bincount(row, chains.length + 2).astype(np.intp)
+        slots_of_row[0] += 1
+        slot_row = np.repeat(np.arange(len(kcs) + 1), np.append(slots_of_row, 1))
+        since = slot_row * (len(log) + 1) + answer
         opens_bin = (np.arange(len(log)) - log.student_start[log.student]) % BIN_ANSWERS == 0
         bin_of = np.cumsum(np.append(opens_bin, True), dtype=np.int32) - 1
-        return cls(values, since.astype(np.min_scalar_type(-since[-1] - 1)), kcs, bin_of)
+        first_bin = slot_row * (bin_of[-1] + 1) + np.append(0, bin_of[:-1] + 1)[answer]
+        since = since.astype(np.min_scalar_type(-since[-1] - 1))
+        return cls(values, since, kcs, bin_of, np.diff(first_bin).astype(np.int32))
 
     def binned_slots(self) -> Ints:
         """(rows, bins) The slot that holds at the first answer of each bin."""
-        bins = int(self.bin_of[-1]) + 1
-        row, answer = np.divmod(self.since, len(self.bin_of))
-        next_bin = np.append(0, self.bin_of[:-1] + 1)
-        slots = np.arange(self.values.shape[1], dtype=np.int32)
-        return np.repeat(slots, np.diff(row * bins + next_bin[answer])).reshape(-1, bins)
+        slots = np.arange(len(self.bins_held), dtype=np.int32)
+        return np.repeat(slots, self.bins_held).reshape(len(self.kcs), -1)
 
     def at(self, kcs: Ints, of: Ints, answer: Ints) -> Floats:
         """(signals, width, queries) The signals of the KCs ``kcs[of[q]]`` just before ``answer[q]``.
 
         ``kcs`` is (any, width). A KC of -1 gives zeros.
         """
+        result = np.empty((len(self.values), kcs.shape[1], len(answer)), np.float32)
+        if not result.size:
+            return result
         row = np.searchsorted(self.kcs, kcs).clip(max=len(self.kcs) - 1)
         is_met = self.kcs[row] == kcs
         binned, bin_of = self.binned_slots(), self.bin_of.take(answer)
-        result = np.empty((len(self.values), kcs.shape[1], len(answer)), np.float32)
         for column in range(kcs.shape[1]):
             rows = row[:, column].take(of)
             slot = binned.take(rows * binned.shape[1] + bin_of).astype(np.intp)
@@ -85,4 +90,5 @@ class Timeline:
     def total(self, signal: int) -> Floats:
         """(answers + 1,) The sum of one signal over all KCs, just before each answer."""
         change = np.diff(self.values[signal], prepend=0)
-        return np.cumsum(np.bincount(self.since[:-1] % len(self.bin_of), change, len(self.bin_of)))
+        answer = self.since[:-1].astype(np.intp) % len(self.bin_of)
+        return np.cumsum(np.bincount(answer, change, len(self.bin_of)))

@@ -56,7 +56,7 @@ class Chains:
     @property
     def step(self) -> Ints:
         """(cells,) How many tags of its chain come before each cell."""
-        return np.repeat(np.arange(len(self.step_start) - 1), np.diff(self.step_start))
+        return np.repeat(np.arange(len(self.step_start) - 1, dtype=np.int32), np.diff(self.step_start))
 
     def steps(self) -> Iterator[tuple[slice, slice]]:
         """For each step, its cells and the same chains' cells one step earlier (themselves at first)."""

@@ -8,10 +8,10 @@ from functools import partial
 
 import numpy as np
 
-from kcgraph.arrays import Floats, logit
+from kcgraph.arrays import Floats, Grouping, logit
 from kcgraph.data.log import Log
 from kcgraph.data.shards import threads
-from kcgraph.kt.mastery_model import FORGET, GUESS, KNOW, START, Beliefs, Cells, Parameters
+from kcgraph.kt.mastery_model import FORGET, GUESS, KNOW, Beliefs, Cells, Parameters
 
 LEVEL_PRECISION = 3.0
 """How firmly a KC's level is drawn to the mean over KCs, and an item's ease to zero."""
@@ -45,46 +45,39 @@ def first_guess(log: Log, slopes: Floats) -> Parameters:
 def fit(groups: Sequence[Cells], parameters: Parameters, prior: SlopePrior, iterations: int) -> Parameters:
     """Improve the parameters on the cells of some groups of students."""
     with threads() as mapper:
+        groupings = list(mapper(Grouping, (cells.kc for cells in groups)))
         for _ in range(iterations):
-            groups, sums = zip(*mapper(partial(_expect, parameters), groups), strict=True)
+            expected = mapper(partial(_expect, parameters), zip(groups, groupings, strict=True))
+            groups, sums = zip(*expected, strict=True)
             parameters = _maximise(parameters, prior, *(sum(parts) for parts in zip(*sums, strict=True)))
     return parameters
 
 
-def _expect(parameters: Parameters, cells: Cells) -> tuple[Cells, tuple[Floats, Floats, Floats]]:
+def _expect(parameters: Parameters, group: tuple[Cells, Grouping]) -> tuple[Cells, tuple[Floats, ...]]:
     """The cells with fresh partners, and the sums of ``_maximise``."""
+    cells, kc = group
     beliefs = Beliefs(cells, parameters)
     score, weight = beliefs.scores()
-    kcs, covariates = parameters.levels.shape[1], len(cells.covariates)
-    kc = cells.kc.astype(np.intp)
-    by_kc = np.zeros((5, 2 + covariates, kcs))
-    pooled = np.zeros((FORGET, 1 + covariates, covariates))
-    for channel in range(5):
-        used = slice(len(cells.chains) if channel == START else None)
-        rows = [score[channel, used], weight[channel, used]]
-        if channel != FORGET:
-            values = cells.covariates[:, used]
-            rows += list(values * weight[channel, used])
-            pooled[channel] = np.vstack([rows[0], *rows[2:]]) @ values.T
-        by_kc[channel, : len(rows)] = [np.bincount(kc[used], row, kcs) for row in rows]
-    by_item = np.array(
-        [np.bincount(cells.item, v[GUESS] + v[KNOW], len(parameters.ease)) for v in (score, weight)]
-    )
-    return cells.with_partners(beliefs.before), (by_kc, pooled, by_item)
+    kcs, items = parameters.levels.shape[1], len(parameters.ease)
+    crossed = weight[:FORGET, None] * cells.covariates
+    by_kc = kc.sums(score, kcs), kc.sums(weight, kcs)
+    cross = kc.sums(crossed.reshape(-1, len(cells)), kcs).reshape(FORGET, -1, kcs)
+    pooled = score[:FORGET] @ cells.covariates.T, crossed @ cells.covariates.T
+    by_item = [np.bincount(cells.item, v[GUESS] + v[KNOW], items) for v in (score, weight)]
+    return cells.with_partners(beliefs.before), (*by_kc, cross, *pooled, *by_item)
 
 
-def _maximise(
-    old: Parameters, prior: SlopePrior, by_kc: Floats, pooled: Floats, by_item: Floats
-) -> Parameters:
+def _maximise(old: Parameters, prior: SlopePrior, *sums: Floats) -> Parameters:
+    kc_score, kc_weight, crossed, slope_score, slope_weight, item_score, item_weight = sums
     levels, slopes = old.levels.copy(), old.slopes.copy()
     for channel, stride in enumerate(STRIDE):
-        score = by_kc[channel, 0] - LEVEL_PRECISION * (levels[channel] - levels[channel].mean())
-        weight = by_kc[channel, 1] + LEVEL_PRECISION
+        score = kc_score[channel] - LEVEL_PRECISION * (levels[channel] - levels[channel].mean())
+        weight = kc_weight[channel] + LEVEL_PRECISION
         if channel != FORGET:
             # The levels are eliminated from the slopes' equations, since the two are far from independent.
-            cross, precision = by_kc[channel, 2:], prior.precision[channel]
-            curvature = pooled[channel, 1:] - (cross / weight) @ cross.T + np.diag(precision)
-            gradient = pooled[channel, 0] - cross @ (score / weight)
+            cross, precision = crossed[channel], prior.precision[channel]
+            curvature = slope_weight[channel] - (cross / weight) @ cross.T + np.diag(precision)
+            gradient = slope_score[channel] - cross @ (score / weight)
             gradient -= precision * (slopes[channel] - prior.mean[channel])
             step = stride * np.linalg.solve(curvature, gradient).clip(-0.7, 0.7)
             slopes[channel] = np.maximum(slopes[channel] + step, prior.lowest[channel])
@@ -93,5 +86,5 @@ def _maximise(
     levels[FORGET] = levels[FORGET].clip(*FORGET_RANGE)
     levels[KNOW] = np.maximum(levels[KNOW], levels[GUESS] + LEAST_SPREAD)
     # A part step, because the levels have just moved to explain the same errors.
-    ease = old.ease + 0.6 * (by_item[0] - LEVEL_PRECISION * old.ease) / (by_item[1] + LEVEL_PRECISION)
+    ease = old.ease + 0.6 * (item_score - LEVEL_PRECISION * old.ease) / (item_weight + LEVEL_PRECISION)
     return Parameters(levels, ease.astype(np.float32), slopes)

@@ -126,7 +126,8 @@ class Evolution:
 
     def _with_stop(self, state: State) -> State:
         options = self.options
-        if state.stalled >= options.patience or not self.space.pairs:
+        # With no edge worth having, one generation under the controls confirms the empty graph.
+        if state.stalled >= (options.patience if self.space.pairs else 1):
             return replace(state, stop="converged")
         spent = (
             options.max_evaluations is not None and state.evaluations + self.size > options.max_evaluations

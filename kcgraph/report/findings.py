@@ -62,7 +62,7 @@ def how_it_searched(overview: Overview) -> list[str]:
         f"The search {ending} after {counted(overview.generations, 'generation')} "
         f"and {counted(overview.evaluations, 'evaluation')}."
     ]
-    if not overview.generations and overview.stop == "converged":
+    if overview.generations <= 1 and overview.stop == "converged":
         sentences = ["The search converged at once: the evidence left no choice to weigh."]
     if use["backend"] == "mock":
         return [*sentences, "No language model was called: the agents run on rules (mock)."]
