@@ -1,10 +1,7 @@
-"""Discovered KCs against the hidden tags: ``python -m benchmarks.discovery --data FOLDER [--scale]``."""
+"""Discovered KCs against the hidden tags: ``python -m benchmarks.discovery --data FOLDER``."""
 
 import argparse
-import time
-import tracemalloc
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -87,36 +84,11 @@ def accuracy(data: Path) -> Iterator[list[object]]:
         yield [f"fresh: {name}", round(true), round(found), *rest]
 
 
-def scaling(data: Path) -> Iterator[list[object]]:
-    text = pl.read_csv(data / "naming/scienceqa/items.csv.gz", infer_schema=False)
-    work: dict[str, Any] = {}
-    for times in (1, 10):
-        copies = pl.concat(text.with_columns(pl.col("item", "kc") + f"-{copy}") for copy in range(times))
-        work[f"name, {len(copies):,} items"] = partial(kcgraph.name, copies)
-    for students, kcs, each in ((1000, 30, 4), (10_000, 30, 4), (1000, 116, 15), (10_000, 116, 150)):
-        log = kcgraph.simulate(students=students, kcs=kcs, items_per_kc=each, order="curriculum").log.drop(
-            "kc"
-        )
-        work[f"discover, {len(log):,} answers, {kcs * each:,} items"] = partial(kcgraph.discover, log)
-    for name, run in work.items():
-        start = time.process_time()
-        run()
-        seconds = time.process_time() - start
-        tracemalloc.start()
-        run()
-        yield [name, f"{seconds:.1f}", tracemalloc.get_traced_memory()[1] // 2**20]
-        tracemalloc.stop()
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, metavar="FOLDER")
-    parser.add_argument("--scale", action="store_true", help="time name and discover at two sizes instead")
-    args = parser.parse_args()
-    if args.scale:
-        print(markdown_table(["Work", "CPU seconds", "Peak MB of NumPy and Python"], scaling(args.data)))
-    else:
-        print(markdown_table(["Log", "KCs", "Found", "ARI", "Placed by answers"], accuracy(args.data)))
+    rows = accuracy(parser.parse_args().data)
+    print(markdown_table(["Log", "KCs", "Found", "ARI", "Placed by answers"], rows))
 
 
 if __name__ == "__main__":

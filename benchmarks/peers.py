@@ -8,6 +8,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -85,7 +86,7 @@ def taught_first(log: pl.DataFrame) -> Edges:
     tags = _tags(log.with_columns(place=pl.int_range(pl.len()).over("student")))
     starts = tags.group_by("student", "kc").agg(pl.col("place").min())
     order = starts.group_by("kc").agg(pl.col("place").mean()).sort("place", "kc")["kc"]
-    return list(zip(order[:-1], order[1:], strict=True))
+    return list(pairwise(order))
 
 
 @dataclass(frozen=True)

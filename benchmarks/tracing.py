@@ -4,15 +4,12 @@ python -m benchmarks.tracing --data FOLDER [--models NAME ...] [--pybkt PYTHON]
 """
 
 import argparse
-import os
-import subprocess
 import sys
-import time
 from pathlib import Path
 
 import polars as pl
 
-from benchmarks.common import OUT, markdown_table
+from benchmarks.common import OUT, markdown_table, measured
 from kcgraph.kt.metrics import auc, log_loss
 
 FOLDER = OUT / "tracing"
@@ -20,11 +17,9 @@ FOLDER = OUT / "tracing"
 
 def measure(name: str, command: list[str | Path]) -> list[object]:
     """Run a command that writes ``predictions.csv``, and give its row of the table."""
-    start, used = time.perf_counter(), sum(os.times()[2:4])
-    subprocess.run(command, check=True, capture_output=True)
-    seconds, cpu = time.perf_counter() - start, sum(os.times()[2:4]) - used
+    usage = measured(command)
     correct, predicted = pl.read_csv(FOLDER / "predictions.csv")["correct", "predicted"].to_numpy().T
-    return [name, auc(correct, predicted), log_loss(correct, predicted), f"{seconds:.1f}", f"{cpu:.1f}"]
+    return [name, auc(correct, predicted), log_loss(correct, predicted), f"{usage.seconds:.1f}"]
 
 
 def main() -> None:
@@ -40,7 +35,7 @@ def main() -> None:
     if args.pybkt:
         peer = [args.pybkt, Path(__file__).with_name("tracing_pybkt.py"), train, test, FOLDER]
         rows += [measure("pyBKT", peer), measure("pyBKT with forgetting", [*peer, "forgets"])]
-    print(markdown_table(["Model", "AUC", "Log loss", "Seconds", "CPU seconds"], rows))
+    print(markdown_table(["Model", "AUC", "Log loss", "Seconds"], rows))
 
 
 if __name__ == "__main__":
