@@ -13,7 +13,6 @@ from kcgraph.data.read import read_log
 from kcgraph.data.simulate import simulate_course
 from kcgraph.graphs.edge_list import read_edges
 
-
 GATED = CourseSpec()
 WEAKEST = CourseSpec(mechanism="weakest", growth="gradual")
 LARGE = CourseSpec(kcs=116, students=2000, answers=500, order="curriculum")

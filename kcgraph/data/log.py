@@ -89,6 +89,7 @@ class Log:
     def _take(self, answers: Ints) -> Log:
         student = self.student[answers]
         is_first = np.diff(student, prepend=-1) > 0
+        tag_start: Ints
         if self._has_one_tag_each:
             tag_start, tags = np.arange(len(answers) + 1), answers
         else:

@@ -43,7 +43,7 @@ def held_out_gain(log: Log, students: tuple[Ints, Ints], tracer: Tracer, edges: 
         read_training, read_held_out = mapper(read, (training, held_out))
     tags = np.bincount(training.tag_kc, minlength=len(log.kcs))
     usual = np.bincount(training.tag_kc, read_training[2], len(log.kcs)) / np.maximum(tags, 1)
-    known, unknown = _features(training, *read_training, usual), _features(held_out, *read_held_out, usual)
+    known, unknown = _features(training, usual, *read_training), _features(held_out, usual, *read_held_out)
     without, with_graph = (
         log_loss(held_out.correct, sigmoid(_regress(known[rows], training.correct) @ unknown[rows]))
         for rows in (slice(-_GRAPH_FEATURES), slice(None))
@@ -61,7 +61,7 @@ def _read(tracer: Tracer, parents: Ints, log: Log) -> tuple[Floats, Floats, Floa
     return trace.predicted, trace.before, cells.chains.by_tag(mastery.prod(axis=0))
 
 
-def _features(log: Log, predicted: Floats, own: Floats, support: Floats, usual: Floats) -> Floats:
+def _features(log: Log, usual: Floats, predicted: Floats, own: Floats, support: Floats) -> Floats:
     """(features, answers) The graph's come last."""
     place = np.arange(len(log)) - log.student_start[log.student]
     surplus = np.cumsum(log.correct - predicted, dtype=float) - (log.correct - predicted)

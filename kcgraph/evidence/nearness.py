@@ -8,7 +8,7 @@ from kcgraph.arrays import Floats
 from kcgraph.data.log import Log
 
 LEAST_ORDER = 0.1
-"""The share of the variance in an answer's place that its KC must explain for there to be a teaching order."""
+"""There is a teaching order if an answer's KC explains this share of the variance in its place."""
 PRIOR_EDGES = 1.5
 """Added to each band's seen and expected edges, so that a few edges change little."""
 

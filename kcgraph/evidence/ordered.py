@@ -64,12 +64,13 @@ def ordered_evidence(
 
     progress(f"Testing {kcs * (kcs - 1):,} pairs of KCs")
     required = by_dependent(question.required, kcs)
-    alone = _without_settled(screen(required, ITERATIONS_ALONE), question)
-    leaders = _leaders(alone)
+    alone = screen(required, ITERATIONS_ALONE)
+    ruled_out = _ruled_out(alone, question)
+    leaders = _leaders(alone + ruled_out)
     progress("Testing them again, given each KC's likeliest prerequisite")
     beside = screen(list(map(add, required, leaders)), ITERATIONS_SUPPORTED)
     misfit, nearness = scatter(beside), nearness_log_odds(sampled, leaders)
-    alone, beside = alone + nearness, _without_settled(beside, question) + nearness
+    alone, beside = alone + nearness + ruled_out, beside + nearness + ruled_out
     # The first test had to guess how prerequisites act here, so the second may find a leader that it missed.
     late = _leaders(np.where(alone > alone.T, beside, -np.inf))
     leaders = [early or later for early, later in zip(leaders, late, strict=True)]
@@ -130,18 +131,22 @@ def _shares_items(log: Log) -> Bools:
     return shared > SHARED_TAGS * tags
 
 
-def _without_settled(z: Floats, question: Question) -> Floats:
-    """Rule out, in place, the pairs that the user has settled."""
+def _ruled_out(gain: Floats, question: Question) -> Floats:
+    """Minus infinity for each pair that the user has settled, and zero for the others."""
+    ruled_out = np.zeros_like(gain)
     for prerequisite, dependent in question.required:
-        z[dependent, prerequisite] = z[prerequisite, dependent] = -np.inf
+        ruled_out[dependent, prerequisite] = ruled_out[prerequisite, dependent] = -np.inf
     for prerequisite, dependent in question.forbidden:
-        z[dependent, prerequisite] = -np.inf
-    return z
+        ruled_out[dependent, prerequisite] = -np.inf
+        # An edge that the answers favour leaves an echo in its reverse, which must not take its place.
+        if gain[dependent, prerequisite] > max(gain[prerequisite, dependent], LEADER_GAIN):
+            ruled_out[prerequisite, dependent] = -np.inf
+    return ruled_out
 
 
-def _leaders(z: Floats) -> list[list[int]]:
+def _leaders(gain: Floats) -> list[list[int]]:
     """For each KC its best candidate, if that is clear and beats the reverse edge."""
-    forward = np.where(z > z.T, z, 0)
+    forward = np.where(gain > gain.T, gain, 0)
     return [[int(row.argmax())] if row.max() > LEADER_GAIN else [] for row in forward]
 
 

@@ -16,7 +16,7 @@ BLOCK_KCS = 128
 def subset_gains(score: Floats, information: Floats, given: int) -> Floats:
     """(kcs, 2 ** width) The log Bayes factor of each subset of candidates against none.
 
-    The columns of the (kcs, given + width) ``score`` start with ``given`` prerequisites that every subset has.
+    ``score`` is (kcs, given + width). Its first columns are the prerequisites that every subset has.
     """
     size = score.shape[1]
     blurred = np.linalg.inv(np.eye(size) + MISFIT_SD**2 * information)

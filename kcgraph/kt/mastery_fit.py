@@ -49,11 +49,13 @@ def fit(groups: Sequence[Cells], parameters: Parameters, prior: SlopePrior, iter
         for _ in range(iterations):
             expected = mapper(partial(_expect, parameters), zip(groups, groupings, strict=True))
             groups, sums = zip(*expected, strict=True)
-            parameters = _maximise(parameters, prior, *(sum(parts) for parts in zip(*sums, strict=True)))
+            parameters = _maximise(
+                parameters, prior, *(np.sum(part, axis=0) for part in zip(*sums, strict=True))
+            )
     return parameters
 
 
-def _expect(parameters: Parameters, group: tuple[Cells, Grouping]) -> tuple[Cells, tuple[Floats, ...]]:
+def _expect(parameters: Parameters, group: tuple[Cells, Grouping]) -> tuple[Cells, tuple[np.ndarray, ...]]:
     """The cells with fresh partners, and the sums of ``_maximise``."""
     cells, kc = group
     beliefs = Beliefs(cells, parameters)

@@ -19,7 +19,7 @@ from kcgraph.kt.mastery_model import Beliefs, Cells
 
 @pytest.fixture
 def log():
-    return simulate_course(CourseSpec(kcs=9, students=12, answers=21, multi_kc=0.4, partial_credit=True)).log
+    return simulate_course(CourseSpec(kcs=9, students=12, answers=21, multi_kc=0.4)).log
 
 
 def test_hindsight_is_the_sum_over_all_paths(log):

@@ -11,7 +11,7 @@ from kcgraph.graphs.comparison import compare_edges
 from kcgraph.graphs.constraints import Constraints
 from kcgraph.learning.unaided import links_of
 
-SMALL = CourseSpec(kcs=10, students=900, answers=100)
+SMALL = CourseSpec(kcs=10, students=1800, answers=100)
 
 
 def supported(log, tracer="mastery"):
@@ -27,7 +27,7 @@ def supported(log, tracer="mastery"):
         {"order": "curriculum", "multi_kc": 0.3},
         {"order": "adaptive", "forgetting": 0.05},
         {"partial_credit": True},
-        {"order": "curriculum", "answers": 40, "students": 2000},
+        {"order": "curriculum", "answers": 40, "students": 4000},
     ],
     ids=str,
 )

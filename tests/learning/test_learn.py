@@ -50,7 +50,7 @@ def test_each_supported_edge_has_its_effect_and_its_students(learned, course):
 
 def test_the_graph_helps_to_predict_held_out_students(learned):
     held_out = learned.overview.held_out
-    assert held_out.students == 75
+    assert held_out.students == 180
     assert held_out.log_loss_with < held_out.log_loss_without
 
 
@@ -86,7 +86,7 @@ def test_a_course_with_no_prerequisites_gives_no_edge_and_says_why():
 
 
 def test_a_kc_with_few_students_is_listed_as_thin(course):
-    log = pl.read_csv(course / "log.csv").filter((pl.col("kc") != "k3") | (pl.col("student") < "s010"))
+    log = pl.read_csv(course / "log.csv").filter((pl.col("kc") != "k3") | (pl.col("student") < "s0010"))
     run = kcgraph.learn(log)
     assert run.kcs.filter("thin")["id"].to_list() == ["k3"]
     assert "Too little data to judge 1 KC: k3" in run.summary()
@@ -107,9 +107,12 @@ def test_required_and_forbidden_edges_hold_against_the_data(course, truth, seed,
     assert pairs(run) - set(nx.transitive_reduction(run.graph).edges) <= set(required)
 
 
-def test_forbidding_an_edge_does_not_support_its_reverse(course, truth):
-    run = kcgraph.learn(course / "log.csv", forbid=truth)
-    assert not pairs(run, "supported") & {(b, a) for a, b in truth}
+@pytest.mark.parametrize("order", ["random", "curriculum", "sitting"])
+def test_forbidding_an_edge_does_not_support_its_reverse(order):
+    course = kcgraph.simulate(kcs=10, students=800, answers=100, order=order, seed=4)
+    for a, b in course.truth.rows()[:3]:
+        run = kcgraph.learn(course.log, forbid=[(a, b)], unordered=order == "sitting")
+        assert not pairs(run, "supported") & {(a, b), (b, a)}
 
 
 def test_every_pair_can_be_forbidden(course):
