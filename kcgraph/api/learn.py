@@ -28,7 +28,7 @@ from kcgraph.learning.cluster import open_workers
 from kcgraph.learning.job import Job
 from kcgraph.learning.pipeline import run_job
 from kcgraph.progress import Progress, silent
-from kcgraph.runs.folder import check_out
+from kcgraph.runs.folder import TRANSCRIPT_FILE, check_out
 from kcgraph.runs.run import Run
 
 UNFINISHED = ".unfinished"
@@ -94,6 +94,7 @@ def learn(
                 seed=seed,
                 max_calls=max_calls,
                 resume=resume,
+                finished=None if out is None else Path(out, TRANSCRIPT_FILE),
                 langsmith=langsmith,
                 progress=progress,
             )

@@ -26,5 +26,7 @@ PREREQUISITES: dict[str, list[str]] = {
 
 def demo_course() -> Course:
     """600 students who practise the course, and rarely learn a KC before its prerequisites."""
-    spec = CourseSpec(kcs=len(PREREQUISITES), students=600, answers=130, order="curriculum")
+    spec = CourseSpec(
+        kcs=len(PREREQUISITES), students=600, answers=160, order="curriculum", learning_rate=0.4
+    )
     return simulate_course(spec, seed=0, prerequisites=PREREQUISITES)

@@ -64,6 +64,15 @@ def members(width: int) -> Bools:
     return (np.arange(2**width)[:, None] >> np.arange(width) & 1).astype(bool)
 
 
+def best_within(gain: Floats) -> Floats:
+    """(kcs, 2 ** width) For each subset, the highest gain of itself and its parts."""
+    best = gain.copy()
+    for candidate in range(gain.shape[1].bit_length() - 1):
+        halves = best.reshape(len(best), -1, 2, 2**candidate)
+        np.maximum(halves[:, :, 1], halves[:, :, 0], out=halves[:, :, 1])
+    return best
+
+
 def padded(rows: Sequence[Sequence[int]]) -> Ints:
     """Lists of KCs as the rows of an array, filled up with -1."""
     table = np.full((len(rows), max(map(len, rows))), -1)

@@ -7,7 +7,16 @@ import numpy as np
 from kcgraph.arrays import Bools, Floats, Ints
 from kcgraph.data.log import Log
 from kcgraph.data.sufficiency import MIN_STUDENTS
-from kcgraph.evidence.evidence import MAX_CANDIDATES, Evidence, Pair, Question, by_dependent, members, padded
+from kcgraph.evidence.evidence import (
+    MAX_CANDIDATES,
+    Evidence,
+    Pair,
+    Question,
+    best_within,
+    by_dependent,
+    members,
+    padded,
+)
 from kcgraph.evidence.sitting_family import Sitting
 from kcgraph.evidence.sitting_rivals import Gate, abilities_win
 from kcgraph.kt.sitting_cells import Cells
@@ -40,6 +49,8 @@ def sitting_evidence(
     options.progress("Weighing prerequisites")
     cells = cells.sample(options.seed)
     sitting = Sitting(cells, model or SittingModel.fit(cells), by_dependent(question.required, kcs))
+    # An edge that the answers favour leaves an echo in its reverse, which must not take its place.
+    barred |= {(b, a) for a, b in question.forbidden if sitting.prevalence[a] > sitting.prevalence[b]}
     related = _related(sitting, measured, barred)
     candidates = _candidates(sitting, related, included, barred)
     gains = [_table(sitting, kc, others, measured) for kc, others in enumerate(candidates)]
@@ -123,7 +134,4 @@ def _as_evidence(candidates: list[list[int]], gains: list[Floats], penalty: floa
     gain = np.zeros((len(candidates), 2**width))
     for row, table in zip(gain, gains, strict=True):
         row[: len(table)] = table
-    for c in range(width):
-        halves = gain.reshape(len(gain), -1, 2, 2**c)
-        halves[:, :, 1] = halves.max(axis=2)
-    return Evidence(padded(candidates), gain, penalty)
+    return Evidence(padded(candidates), best_within(gain), penalty)

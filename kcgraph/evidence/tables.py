@@ -3,7 +3,7 @@
 import numpy as np
 
 from kcgraph.arrays import Floats
-from kcgraph.evidence.evidence import members
+from kcgraph.evidence.evidence import best_within, members
 
 EFFECT_SD = 0.6
 """A true prerequisite's coefficient is taken as normal about 1, which is the course's typical effect."""
@@ -44,8 +44,5 @@ def _sweep(system: Floats, precision: float) -> Floats:
         system, gain = np.concatenate([rest, swept], axis=1), np.concatenate([gain, gain + added], axis=1)
     # A set in which mastering some KC would do harm is worth less than the best set within it.
     harms = ((system[..., 0] < 0) & members(width)).any(axis=2)
-    best_within = np.where(harms, -np.inf, gain)
-    for candidate in range(width):
-        halves = best_within.reshape(kcs, -1, 2, 2**candidate)
-        np.maximum(halves[:, :, 1], halves[:, :, 0], out=halves[:, :, 1])
-    return np.where(harms, np.minimum(gain, best_within - WRONG_SIGN_COST), gain)
+    harmless = best_within(np.where(harms, -np.inf, gain))
+    return np.where(harms, np.minimum(gain, harmless - WRONG_SIGN_COST), gain)

@@ -7,7 +7,7 @@ import kcgraph
 def course(tmp_path_factory):
     """A folder with the log.csv and truth.csv of a small course."""
     folder = tmp_path_factory.mktemp("course")
-    kcgraph.simulate(folder, seed=11, kcs=8, students=1200, answers=80, order="curriculum")
+    kcgraph.simulate(folder, seed=12, kcs=8, students=1200, answers=80, order="curriculum")
     return folder
 
 

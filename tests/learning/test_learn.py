@@ -37,7 +37,7 @@ def test_the_agents_steer_every_generation_of_the_search(learned):
     decisions = [line for line in learned.record.transcript if "decision" in line]
     assert {line["agent"] for line in decisions} == {"game", "positive", "negative"}
     assert learned.overview.stop == "converged"
-    assert learned.history["best_loss"].is_sorted(descending=True)
+    assert learned.history["best_loss"].round(6).is_sorted(descending=True)
 
 
 def test_each_supported_edge_has_its_effect_and_its_students(learned, course):

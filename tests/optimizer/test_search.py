@@ -152,8 +152,8 @@ def test_a_step_leaves_its_state_and_the_table_alone():
 def test_no_useful_candidate_converges_at_once_on_the_empty_graph(width):
     table = LossTable(np.array([[1], [0]])[:, :width], np.zeros((2, 1 << width)))
     search = TableSearch(table)
-    summary = search.summary(search.start())
-    assert (summary.stop, summary.generation, summary.best_loss, summary.helpful) == ("converged", 0, 0, ())
+    summary = search.summary(search.step(search.start(), Controls()))
+    assert (summary.stop, summary.generation, summary.best_loss, summary.helpful) == ("converged", 1, 0, ())
     assert search.best_edges(search.start()) == hill_climb(table) == []
 
 
