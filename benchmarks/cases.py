@@ -42,7 +42,11 @@ BIG = {
     "116 KCs, gated": LARGE,
     "116 KCs, weakest": replace(LARGE, mechanism="weakest", growth="gradual"),
 }
-EXAMS = {"exam": replace(GATED, order="sitting")}
+EXAMS = {
+    "exam": replace(GATED, order="sitting"),
+    "exam, 40% multi-KC items": replace(GATED, order="sitting", multi_kc=0.4),
+    "exam, weakest, gradual": replace(WEAKEST, order="sitting"),
+}
 NULLS = {
     "none, random order": replace(GATED, mechanism="none"),
     "none, gradual, curriculum": replace(WEAKEST, mechanism="none", order="curriculum"),

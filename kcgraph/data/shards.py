@@ -19,6 +19,7 @@ from kcgraph.data.log import Log
 SHARD_ANSWERS = 60_000
 SAMPLE_ANSWERS = 200_000
 SAMPLE_ANSWERS_PER_KC = 2_000
+SAMPLE_ANSWERS_PER_ITEM = 30
 MAX_THREADS = 8
 
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
@@ -60,5 +61,9 @@ def shuffled(log: Log, seed: int) -> Ints:
 
 def enough(log: Log, students: Ints, answers: int | None = None) -> Ints:
     """The first of some students who have this many answers: by default, enough to fit a few numbers a KC."""
-    wanted = answers or max(SAMPLE_ANSWERS, SAMPLE_ANSWERS_PER_KC * len(log.kcs))
+    wanted = answers or max(
+        SAMPLE_ANSWERS,
+        SAMPLE_ANSWERS_PER_KC * len(log.kcs),
+        min(SAMPLE_ANSWERS_PER_ITEM * len(log.items), 10**6),
+    )
     return students[: np.searchsorted(np.cumsum(np.diff(log.student_start)[students]), wanted) + 1]

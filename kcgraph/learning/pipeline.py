@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import asdict
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from kcgraph import __version__
+from kcgraph.agents.background import in_background
 from kcgraph.agents.judge import Opinion
 from kcgraph.agents.session import Session
 from kcgraph.data.shards import Workers
@@ -42,9 +44,10 @@ def run_job(job: Job, session: Session, workers: Workers, progress: Progress) ->
         session.judge(pairs_to_judge(evidence), job.names, job.descriptions) if session.has_model else {}
     )
     strengths = {pair: opinion.strength for pair, opinion in opinions.items()}
+    pathways = in_background(partial(pathway_edges, log))
     progress("Searching for the best graph")
     outcome = session.search(loss_table(evidence, constraints.required), job.names, job.descriptions)
-    links = assemble(evidence, outcome.edges, pathway_edges(log), constraints, strengths)
+    links = assemble(evidence, outcome.edges, pathways.result(), constraints, strengths)
 
     progress("Measuring each edge's effect")
     effects, mastery = effects_and_mastery(log, studied.tracer, [link.pair for link in links], workers)
