@@ -9,7 +9,8 @@ import numpy as np
 from kcgraph.arrays import Bools, Floats, Grouping, Ints, sigmoid
 from kcgraph.data.log import Log
 from kcgraph.evidence.timeline import Timeline
-from kcgraph.kt.mastery import ABILITY_SCALE, PRIOR_ANSWERS, MasteryTracer
+from kcgraph.evidence.upstream import Forest, Surplus, mastery_upstream
+from kcgraph.kt.mastery import MasteryTracer
 from kcgraph.kt.mastery_model import START, Beliefs, Cells
 from kcgraph.kt.tracer import Tracer
 
@@ -41,9 +42,9 @@ class Group:
     timeline: Timeline
     usual: Floats
     """(kcs,) The usual mastery at the start, from which the timeline counts."""
-    rivals: Floats
-    """(rivals, cells) What else could pass for a prerequisite, beside the cells' covariates: the place
-    in the course, and mastery of all other KCs."""
+    surplus: Surplus
+    place: Floats
+    """(cells,) How far into the student's answers each one is, on a log scale."""
     log_shares_items: bool
 
     @classmethod
@@ -59,25 +60,25 @@ class Group:
         firsts = np.stack([first - usual[: len(chains)], np.zeros_like(first)])
         timeline = Timeline.of(log, cells, firsts, np.stack([mastery, practice]) - usual)
 
-        partners = cells.with_partners(expected).partners
-        surplus = cells.correct - average.guess - (average.know - average.guess) * expected * partners
-        surplus = (np.bincount(cells.answer, surplus) / np.diff(log.tag_start)).astype(np.float32)
-        novelty = 1 / (1 + chains.step.astype(np.float32) / 3) - 0.5
-        covariates = np.stack([_ability_elsewhere(log, cells, surplus), novelty])
-
-        own = np.empty_like(mastery)
-        for now, earlier in chains.steps():
-            own[now] = mastery[earlier] if now.start else first
-        elsewhere = (timeline.total(MASTERY)[cells.answer] - (own - usual)) * 3 / len(log.kcs)
-        position = np.log1p((cells.answer - log.student_start[log.student[cells.answer]]) / 10) - 2
-        rivals = [position, elsewhere]
+        expected *= cells.with_partners(expected).partners
+        place = np.log1p((cells.answer - log.student_start[log.student[cells.answer]]) / 10) - 2
         return cls(
-            replace(cells, covariates=covariates),
+            cells,
             timeline,
             sigmoid(parameters.levels[START]),
-            np.array(rivals, np.float32),
+            Surplus.of(log, cells, average.guess + (average.know - average.guess) * expected),
+            place.astype(np.float32),
             not reader.looks_ahead.all(),
         )
+
+    def ability(self, parents: Ints) -> Floats:
+        """(cells,) The student's ability, on the KCs that these parents do not put below the cell's."""
+        return self.surplus.ability(self.cells, Forest(self.timeline.kcs, parents))
+
+    def other_mastery(self, parents: Ints) -> Floats:
+        """(cells,) The student's mastery of those same KCs at the time."""
+        total = mastery_upstream(self.cells, self.timeline, MASTERY, Forest(self.timeline.kcs, parents))
+        return total * np.float32(3 / len(parents))
 
     def lack(self, kcs: Ints) -> Floats:
         """(signals, width, cells) At each cell, how far from mastered the KCs listed for its own KC are.
@@ -97,10 +98,14 @@ class Group:
     def _usual_lack(self, kcs: Ints, of: Ints) -> Floats:
         return np.append(1 - self.usual, np.float32(0))[kcs.T].take(of, axis=1)
 
-    def supported_by(self, lack: Floats) -> Cells:
-        """The cells, with their support as further covariates: 0 if no parent is lacking, down to -1."""
-        support = (1 - NEED * lack).prod(axis=1) - 1
-        return replace(self.cells, covariates=np.vstack([self.cells.covariates, support]))
+    def given(self, parents: Ints) -> Cells:
+        """The cells, with the covariates of a model in which each KC has these (kcs, width) parents.
+
+        Support runs from 0, where no parent is lacking, down toward -1.
+        """
+        novelty = 1 / (1 + self.cells.chains.step.astype(np.float32) / 3) - 0.5
+        support = (1 - NEED * self.lack(parents)).prod(axis=1) - 1
+        return replace(self.cells, covariates=np.vstack([self.ability(parents), novelty, support]))
 
 
 def _mastery_signal(reader: Reader, log: Log, beliefs: Beliefs, usual: Floats) -> tuple[Floats, Floats]:
@@ -112,13 +117,3 @@ def _mastery_signal(reader: Reader, log: Log, beliefs: Beliefs, usual: Floats) -
     looks_ahead = reader.looks_ahead.take(cells.kc)
     first = np.where(looks_ahead[: len(usual)], smoothed[: len(usual)], usual)
     return first, after + after * (1 - after) * pull * looks_ahead
-
-
-def _ability_elsewhere(log: Log, cells: Cells, surplus: Floats) -> Floats:
-    """(cells,) How far the student's answers on other KCs are above what their practice would lead to."""
-    chains = cells.chains
-    total = np.bincount(log.student, surplus)[chains.student] - np.bincount(
-        chains.chain, surplus[cells.answer]
-    )
-    answers = np.diff(log.student_start)[chains.student] - chains.length
-    return (ABILITY_SCALE * total / (answers + PRIOR_ANSWERS)).astype(np.float32)[chains.chain]

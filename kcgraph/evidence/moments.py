@@ -12,11 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kcgraph.arrays import Floats, Grouping, Ints, starts_of
+from kcgraph.arrays import Bools, Floats, Grouping, Ints, starts_of
 from kcgraph.evidence.group import NEED, SUPPORT, Group
 from kcgraph.kt.mastery_model import FORGET, GUESS, KNOW, LEARN, START, Beliefs, Cells, Parameters
 
 RIDGE = 0.3
+DOWNSTREAM_RIVALS = 8
+"""The first columns: ability and mastery on all other KCs, in four channels."""
 PRIOR_STUDENTS = 50
 """With few students, the spread of their scores is a poor guide, so it is drawn to the model's."""
 
@@ -48,15 +50,20 @@ class Moments:
     def __add__(self, other: Moments) -> Moments:
         return Moments(*(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True)))
 
-    def net_of_rivals(self, in_model: Floats) -> Net:
+    def net_of_rivals(self, in_model: Floats, is_below: Bools) -> Net:
         """The score and information of the listed KCs, about coefficients of zero.
 
-        ``in_model`` is (kcs, listed): the coefficients at which the sums were taken.
+        ``in_model`` is (kcs, listed): the coefficients at which the sums were taken. ``is_below`` marks the
+        listed KCs that seem to build on their row's. Only they are held against the student's standing on
+        such KCs, for without that they would be the best measure of ability that is left.
         """
         kcs, listed = in_model.shape
         rivals = self.score.shape[1] - listed
         own = self.information[:, :rivals, :rivals] + RIDGE * np.eye(rivals)
-        fitted = np.linalg.solve(own, self.information[:, :rivals, rivals:])
+        crossed, upstream = self.information[:, :rivals, rivals:], slice(DOWNSTREAM_RIVALS, None)
+        fitted = np.zeros_like(crossed)
+        fitted[:, upstream] = np.linalg.solve(own[:, upstream, upstream], crossed[:, upstream])
+        fitted = np.where(is_below[:, None], np.linalg.solve(own, crossed), fitted)
         net = np.concatenate([-fitted, np.broadcast_to(np.eye(listed), (kcs, listed, listed))], axis=1)
         score = np.vecmat(self.score, net)
         information = net.mT @ self.information @ net + RIDGE * fitted.mT @ fitted
@@ -116,30 +123,40 @@ class Sensitivity:
         return columns, scores
 
 
-def moments(parameters: Parameters, listed: Ints, in_model: Floats, group: Group) -> Moments:
-    """One group's sums for the (kcs, width) ``listed`` KCs, of which ``in_model`` marks the parents."""
-    lack, parents = group.lack(listed), in_model.any(axis=0)
-    prepared = group.prepared(listed, lack)
-    lack_in_model = lack[:, parents] * in_model.T[parents].take(group.cells.kc, axis=1)
-    beliefs = Beliefs(group.supported_by(lack_in_model), parameters)
+def marked(listed: Ints, parents: Ints) -> Floats:
+    """(kcs, listed) 1 for each listed KC that is among its row's parents, and 0 for the others."""
+    return ((listed[:, :, None] == parents[:, None]).any(axis=2) & (listed >= 0)).astype(np.float32)
+
+
+def moments(parameters: Parameters, parents: Ints, listed: Ints, group: Group) -> Moments:
+    """One group's sums for the (kcs, width) ``listed`` KCs, in a model that has these ``parents``."""
+    lack, in_model = group.lack(listed), marked(listed, parents)
+    prepared, used = group.prepared(listed, lack), in_model.any(axis=0)
+    lack_in_model = lack[:, used] * in_model.T[used].take(group.cells.kc, axis=1)
+    beliefs = Beliefs(group.given(parents), parameters)
     if beliefs.cells.shares_items:
         beliefs = Beliefs(beliefs.cells.with_partners(beliefs.before), parameters)
     cells, chains = beliefs.cells, beliefs.cells.chains
     # Support is a product, so a candidate counts only as far as the other parents are mastered.
     signals = np.multiply(lack, -NEED * (1 + cells.covariates[SUPPORT:, None]), out=lack)
-    signals[:, parents] /= 1 - NEED * lack_in_model
+    signals[:, used] /= 1 - NEED * lack_in_model
     candidates = np.pad(parameters.slopes[:, SUPPORT:].T, ((0, 0), (0, 1))), signals
-    columns, scores = Sensitivity(beliefs).columns([*_rival_terms(group, cells), candidates])
+    columns, scores = Sensitivity(beliefs).columns([*_rival_terms(group, parents, cells), candidates])
     scores = np.vstack([scores, np.ones((1, len(chains)), np.float32)])
     spread = Grouping(chains.kc).products(scores, len(listed))
     information = Grouping(cells.kc).products(columns, len(listed))
     return Moments(spread[:, -1, -1], prepared, spread[:, -1, :-1], information, spread[:, :-1, :-1])
 
 
-def _rival_terms(group: Group, supported: Cells) -> list[tuple[Floats, Floats]]:
+def _rival_terms(group: Group, parents: Ints, supported: Cells) -> list[tuple[Floats, Floats]]:
     """The other explanations, each with a free coefficient for every KC."""
-    rivals = np.vstack([np.ones((1, len(supported)), np.float32), group.cells.covariates, group.rivals])
-    by_channel = [(GUESS, rivals), (KNOW, rivals), (START, rivals), (LEARN, rivals), (FORGET, rivals[:1])]
+    ones = np.ones((1, len(supported)), np.float32)
+    rivals = np.vstack([ones, supported.covariates[:SUPPORT], group.place, group.other_mastery(parents)])
+    everywhere = np.stack([group.ability(parents[:, :0]), group.other_mastery(parents[:, :0])])
+    by_channel = [
+        (channel, values) for values in (everywhere, rivals) for channel in (GUESS, KNOW, START, LEARN)
+    ]
+    by_channel.append((FORGET, ones))
     if group.log_shares_items:
         # An item also fails for want of its other KCs, and of what those build on.
         support = supported.covariates[SUPPORT:].mean(axis=0)

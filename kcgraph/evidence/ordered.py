@@ -15,11 +15,12 @@ from kcgraph.data.log import Log
 from kcgraph.data.shards import Workers, enough, split
 from kcgraph.evidence.evidence import MAX_CANDIDATES, Evidence, Pair, Question, by_dependent, members, padded
 from kcgraph.evidence.group import NOVELTY, SUPPORT, Group, Reader
-from kcgraph.evidence.moments import Moments, Net, moments
+from kcgraph.evidence.moments import Moments, Net, marked, moments
 from kcgraph.evidence.nearness import nearness_log_odds
 from kcgraph.evidence.penalty import replication, scatter, thin_cost, with_penalty
 from kcgraph.evidence.screen import screen_sums, z_scores
 from kcgraph.evidence.tables import subset_gains
+from kcgraph.evidence.upstream import Forest
 from kcgraph.kt.mastery import MasteryTracer
 from kcgraph.kt.mastery_fit import SlopePrior, fit
 from kcgraph.kt.mastery_model import START, Parameters
@@ -56,40 +57,46 @@ def ordered_evidence(
     training, held_out = (list(workers.keep(read, map(log.of_students, split(log, s)))) for s in students)
     dependents = _Dependents(model, sampled, list(workers.map(copy, training[: len(split(log, sample))])))
 
-    def screen(parents: Sequence[Sequence[int]], iterations: int) -> Floats:
-        table = padded(parents)
+    def screen(table: Ints, iterations: int) -> Floats:
         parameters = dependents.refit(table, iterations)
         z = z_scores(kcs, workers.map(partial(screen_sums, parameters, table), training))
         return z * np.abs(z) / 2
 
     progress(f"Testing {kcs * (kcs - 1):,} pairs of KCs")
     required = by_dependent(question.required, kcs)
-    alone = screen(required, ITERATIONS_ALONE)
+    alone = screen(padded(required), ITERATIONS_ALONE)
     ruled_out = _ruled_out(alone, question)
     leaders = _leaders(alone + ruled_out)
     progress("Testing them again, given each KC's likeliest prerequisite")
-    beside = screen(list(map(add, required, leaders)), ITERATIONS_SUPPORTED)
+    parents = padded(list(map(add, required, leaders)))
+    beside = screen(parents, ITERATIONS_SUPPORTED)
+    beside = np.where(Forest(np.arange(kcs), parents).is_below(), alone, beside)
     misfit, nearness = scatter(beside), nearness_log_odds(sampled, leaders)
     alone, beside = alone + nearness + ruled_out, beside + nearness + ruled_out
     # The first test had to guess how prerequisites act here, so the second may find a leader that it missed.
     late = _leaders(np.where(alone > alone.T, beside, -np.inf))
     leaders = [early or later for early, later in zip(leaders, late, strict=True)]
-    parents = list(map(add, required, leaders))
+    parents = padded(list(map(add, required, leaders)))
     candidates = _shortlist(leaders, alone, beside, question.include)
 
     progress("Weighing every set of the best candidates")
     listed = np.hstack([padded(required), candidates])
-    in_model = np.array([np.isin(row, own) for row, own in zip(listed, parents, strict=True)], np.float32)
-    of_group = partial(moments, dependents.refit(padded(parents), ITERATIONS_LATE), listed, in_model)
+    of_group = partial(moments, dependents.refit(parents, ITERATIONS_LATE), parents, listed)
     trained = reduce(add, workers.map(of_group, training))
     whole = reduce(add, workers.map(of_group, held_out), trained)
-    return _weighed(
-        whole, trained, in_model, candidates, np.take_along_axis(nearness, candidates, axis=1), misfit
-    )
+    head_start = np.take_along_axis(nearness, candidates, axis=1)
+    is_below = np.take_along_axis(Forest(np.arange(kcs), parents).is_below(), listed, axis=1)
+    return _weighed(whole, trained, marked(listed, parents), is_below, candidates, head_start, misfit)
 
 
 def _weighed(
-    whole: Moments, trained: Moments, in_model: Floats, candidates: Ints, head_start: Floats, misfit: float
+    whole: Moments,
+    trained: Moments,
+    in_model: Floats,
+    is_below: Bools,
+    candidates: Ints,
+    head_start: Floats,
+    misfit: float,
 ) -> tuple[Evidence, Evidence]:
     """The evidence of both sums, whose last columns are the candidates'."""
     kcs, width = candidates.shape
@@ -100,7 +107,7 @@ def _weighed(
         gain = subset_gains(*net, given) * trust + each @ members(width).T
         return with_penalty(Evidence(candidates, gain, 0, head_start))
 
-    net_whole, net_trained = whole.net_of_rivals(in_model), trained.net_of_rivals(in_model)
+    net_whole, net_trained = (sums.net_of_rivals(in_model, is_below) for sums in (whole, trained))
     recurs = replication(net_trained, net_whole, (in_model > 0) & (np.arange(given + width) >= given))
     return evidence(whole, net_whole, recurs / misfit), evidence(trained, net_trained, 1 / misfit)
 
@@ -120,7 +127,7 @@ class _Dependents:
         self.parameters = replace(model.parameters_for(sampled), slopes=mean.astype(np.float32))
 
     def refit(self, parents: Ints, iterations: int) -> Parameters:
-        cells = [group.supported_by(group.lack(parents)) for group in self._groups]
+        cells = [group.given(parents) for group in self._groups]
         self.parameters = fit(cells, self.parameters, self._prior, iterations)
         return self.parameters
 

@@ -33,13 +33,16 @@ class ScreenSums:
 
 def screen_sums(parameters: Parameters, parents: Ints, group: Group) -> ScreenSums:
     """One group's sums, for a model in which each KC has these (kcs, width) parents."""
-    cells = group.supported_by(group.lack(parents))
+    cells = group.given(parents)
     chains, timeline = cells.chains, group.timeline
     scores = parameters.slopes[:, SUPPORT:].T @ Beliefs(cells, parameters).scores()[0][:FORGET]
     overall = scores.sum(axis=0)
     scores *= 1 + cells.covariates[SUPPORT:]
     score = scores.sum(axis=0)
-    by_cell = [score, overall, score * cells.covariates[ABILITY], *(score * group.rivals)]
+    by_cell = [score, overall]
+    by_cell += [
+        score * rival for rival in (cells.covariates[ABILITY], group.place, group.other_mastery(parents))
+    ]
     order = np.argsort(chains.kc, kind="stable")
     rivals = np.array([np.ones(len(chains)), *(np.bincount(chains.chain, v) for v in by_cell)], np.float32)
     rivals = rivals[:, order]

@@ -86,9 +86,3 @@ class Timeline:
                 slot *= is_met[:, column].take(of)
             result[:, column] = self.values.take(slot, axis=1)
         return result
-
-    def total(self, signal: int) -> Floats:
-        """(answers + 1,) The sum of one signal over all KCs, just before each answer."""
-        change = np.diff(self.values[signal], prepend=0)
-        answer = self.since[:-1].astype(np.intp) % len(self.bin_of)
-        return np.cumsum(np.bincount(answer, change, len(self.bin_of)))

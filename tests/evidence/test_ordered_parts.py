@@ -50,7 +50,6 @@ def test_a_timeline_gives_the_last_value_before_each_answer(log):
     found = timeline.at(everything, np.zeros(len(log), int), np.arange(len(log)))[0]
     assert found[:-1] == pytest.approx(expected)
     assert not found[-1].any()
-    assert timeline.total(0)[:-1] == pytest.approx(expected.sum(axis=0), abs=1e-5)
 
 
 @pytest.mark.parametrize("channel", range(4))

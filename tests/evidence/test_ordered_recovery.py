@@ -58,3 +58,9 @@ def test_ability_order_and_shared_items_are_not_prerequisites(settings):
 def test_random_results_give_no_edge():
     log = simulate_course(SMALL).log
     assert supported(replace(log, correct=np.random.default_rng(0).permutation(log.correct))) == []
+
+
+def test_a_hub_keeps_its_prerequisites_though_its_descendants_predict_it_better():
+    prerequisites = {"a": [], "b": [], "hub": ["a", "b"]} | {f"leaf {n}": ["hub"] for n in range(7)}
+    course = simulate_course(replace(SMALL, students=800, order="curriculum"), 0, prerequisites)
+    assert {("a", "hub"), ("b", "hub")} <= set(supported(course.log))
