@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from kcgraph.data.course_spec import CourseSpec
+from kcgraph.data.demo_course import demo_course
 from kcgraph.data.simulate import simulate_course
 from kcgraph.graphs.comparison import compare_edges
 from kcgraph.graphs.constraints import Constraints
@@ -61,6 +62,5 @@ def test_random_results_give_no_edge():
 
 
 def test_a_hub_keeps_its_prerequisites_though_its_descendants_predict_it_better():
-    prerequisites = {"a": [], "b": [], "hub": ["a", "b"]} | {f"leaf {n}": ["hub"] for n in range(7)}
-    course = simulate_course(replace(SMALL, students=800, order="curriculum"), 0, prerequisites)
-    assert {("a", "hub"), ("b", "hub")} <= set(supported(course.log))
+    hub = {"Subtraction", "Multiplication"}
+    assert {first for first, second in supported(demo_course().log) if second == "Division"} == hub
