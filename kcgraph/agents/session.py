@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kcgraph.agents.backends.backend import Backend
 from kcgraph.agents.backends.mock import MockBackend
 from kcgraph.agents.backends.replay import ReplayBackend
-from kcgraph.agents.background import in_background
 from kcgraph.agents.caller import Caller
 from kcgraph.agents.journal import Journal, finished_exchanges
 from kcgraph.agents.judge import Opinion, Pair, judge_pairs
@@ -22,14 +20,6 @@ from kcgraph.prompts.prompt import Glossary
 
 if TYPE_CHECKING:
     from kcgraph.agents.machine import Outcome
-
-
-def preload() -> None:
-    """Start importing LangGraph, which takes half a second, while NumPy and Polars work.
-
-    Call it after ``open_backend``, so that no two threads import the same library.
-    """
-    in_background(lambda: import_module("kcgraph.agents.machine"))
 
 
 class Session:

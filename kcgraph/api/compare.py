@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection
 
 from kcgraph.errors import KcgraphError
-from kcgraph.graphs.comparison import Comparison, Pair, compare_edges
+from kcgraph.graphs.comparison import Comparison, IdPair, compare_edges
 from kcgraph.graphs.edge_list import EdgeList, EdgeSource, read_edges
 from kcgraph.graphs.graph import chosen_statuses
 
@@ -23,7 +23,7 @@ def compare(found: EdgeSource, reference: EdgeSource, *, status: str | Collectio
     return compare_edges(_pairs(ours, statuses, theirs), _pairs(theirs, statuses, ours))
 
 
-def _pairs(edges: EdgeList, statuses: Collection[str], other: EdgeList) -> list[Pair]:
+def _pairs(edges: EdgeList, statuses: Collection[str], other: EdgeList) -> list[IdPair]:
     """The chosen edges. A KC that is written here by its name in ``other`` gets the id that it has there."""
     uses = Counter(other.names.values())
     ids = {

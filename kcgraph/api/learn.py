@@ -12,7 +12,7 @@ from typing import Unpack
 
 from kcgraph.agents.backends.backend import Backend
 from kcgraph.agents.backends.registry import open_backend
-from kcgraph.agents.session import Session, preload
+from kcgraph.agents.session import Session
 from kcgraph.agents.settings import DEFAULT_MAX_CALLS
 from kcgraph.api.guards import check_not_negative
 from kcgraph.data.log import Log
@@ -68,7 +68,6 @@ def learn(
         tracer_class(tracer)
     backend = open_backend(llm, base_url)
     with open_workers(cluster) as workers:
-        preload()
         progress("Reading the answers")
         answers = read_log(log, **options)
         require_enough(answers)

@@ -62,7 +62,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def command() -> NoReturn:
     """The ``kcgraph`` program."""
-    # Importing LangGraph makes so many objects that looking for cycles would take a third of the time.
+    # Importing LangGraph makes so many objects that the usual search for cycles is a noticeable cost.
     gc.set_threshold(200_000)
     status = main()
     gc.freeze()

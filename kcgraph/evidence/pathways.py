@@ -7,7 +7,7 @@ from kcgraph.data.log import Log
 from kcgraph.evidence.pair_sums import pair_sums
 from kcgraph.evidence.pathways_attempts import attempt_edges
 from kcgraph.evidence.pathways_order import order_edges
-from kcgraph.kt.sitting_cells import Cells
+from kcgraph.kt.sitting_cells import SittingCells
 
 _CO_TAGGED = 0.25
 
@@ -19,7 +19,7 @@ def pathway_edges(log: Log) -> list[tuple[int, int, float]]:
     """
     if len(log.kcs) < 2 or not len(log.tag_kc):
         return []
-    cells = Cells.of(log)
+    cells = SittingCells.of(log)
     apart = _apart(cells)
     edges, ordered = attempt_edges(cells, apart), order_edges(cells, apart)
     if ordered:
@@ -28,7 +28,7 @@ def pathway_edges(log: Log) -> list[tuple[int, int, float]]:
     return sorted(((*pair, c) for pair, c in edges.items()), key=lambda edge: (-edge[2], edge))
 
 
-def _apart(cells: Cells) -> Bools:
+def _apart(cells: SittingCells) -> Bools:
     """(kcs, kcs) False for two KCs that share many of either's answers, and so are met together."""
     log, shared = cells.log, cells.shared
     together = pair_sums(shared.owner, log.tag_kc[shared.tags], np.ones(len(shared.tags)), len(log.kcs))

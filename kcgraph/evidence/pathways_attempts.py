@@ -5,7 +5,7 @@ import numpy as np
 from kcgraph.arrays import Bools, Floats, Ints
 from kcgraph.data.sufficiency import THIN_STUDENTS
 from kcgraph.evidence.pair_sums import pair_sums
-from kcgraph.kt.sitting_cells import Cells
+from kcgraph.kt.sitting_cells import SittingCells
 
 _MIN_SCORE = 0.15
 _NEAR_TIE = 0.9
@@ -13,7 +13,7 @@ _WIDER_Z = 2.0
 _MIN_Z = 3.0
 
 
-def attempt_edges(cells: Cells, allowed: Bools) -> dict[tuple[int, int], float]:
+def attempt_edges(cells: SittingCells, allowed: Bools) -> dict[tuple[int, int], float]:
     """The confidence of each KC's best ``allowed`` (prerequisite, dependent) pair, and of any near tie.
 
     A pair scores the correlation of attempting the two, times the cube of the share of the dependent's
@@ -39,7 +39,7 @@ def attempt_edges(cells: Cells, allowed: Bools) -> dict[tuple[int, int], float]:
     return dict(zip(pairs, (0.42 + 0.2 * score[real]).tolist(), strict=True))
 
 
-def _beyond_activity(cells: Cells, first: Ints, second: Ints, common: Floats) -> Floats:
+def _beyond_activity(cells: SittingCells, first: Ints, second: Ints, common: Floats) -> Floats:
     """A z score of having this many students in common, given how many KCs each student attempted.
 
     Busy students attempt more of everything, which is no pathway.

@@ -7,7 +7,7 @@ import numpy as np
 from kcgraph.arrays import Bools, Floats, Ints, spans
 from kcgraph.data.log import Log
 from kcgraph.data.sufficiency import THIN_STUDENTS
-from kcgraph.kt.sitting_cells import Cells
+from kcgraph.kt.sitting_cells import SittingCells
 
 _MIN_Z = 3.0
 _MIN_FOLLOWERS = 10
@@ -21,7 +21,7 @@ _COMPLETE = 0.9
 _DAY = 86_400
 
 
-def order_edges(cells: Cells, allowed: Bools) -> dict[tuple[int, int], float]:
+def order_edges(cells: SittingCells, allowed: Bools) -> dict[tuple[int, int], float]:
     """The confidence of the best ``allowed`` (prerequisite, dependent) pair of each KC that has one."""
     log, kcs = cells.log, len(allowed)
     if not log.ordered or _is_listing(log):
@@ -49,7 +49,7 @@ def order_edges(cells: Cells, allowed: Bools) -> dict[tuple[int, int], float]:
     return {(int(first[kc]), kc): float(confidence[kc]) for kc in np.flatnonzero(clear).tolist()}
 
 
-def _follows(cells: Cells, started: Ints) -> Floats:
+def _follows(cells: SittingCells, started: Ints) -> Floats:
     """(kcs, kcs) How many students started the row's KC just after the column's, weighted by how soon."""
     kcs, order = len(cells.log.kcs), np.argsort(started, kind="stable")
     kc = cells.kc[order]
@@ -65,7 +65,7 @@ def _follows(cells: Cells, started: Ints) -> Floats:
     return follows.reshape(kcs, kcs)
 
 
-def _placed(cells: Cells, moment: Ints, by_cell: Ints) -> int:
+def _placed(cells: SittingCells, moment: Ints, by_cell: Ints) -> int:
     """How many KCs are clearly practised early or late, by the middle of each student's work on them."""
     log = cells.log
     opening, closing = moment[log.student_start[:-1]], moment[log.student_start[1:] - 1]

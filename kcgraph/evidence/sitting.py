@@ -19,7 +19,7 @@ from kcgraph.evidence.evidence import (
 )
 from kcgraph.evidence.sitting_family import Sitting
 from kcgraph.evidence.sitting_rivals import Gate, abilities_win
-from kcgraph.kt.sitting_cells import Cells
+from kcgraph.kt.sitting_cells import SittingCells
 from kcgraph.kt.sitting_model import SittingModel
 from kcgraph.kt.tracer import FitOptions
 
@@ -41,7 +41,7 @@ def sitting_evidence(
     barred = {*question.required, *question.forbidden}
     included = by_dependent(sorted({*question.include} - barred), kcs)
     nothing = _as_evidence([asked[:MAX_CANDIDATES] for asked in included], [np.zeros(1)] * kcs, penalty)
-    cells = Cells.of(log)
+    cells = SittingCells.of(log)
     measured = _measured(cells)
     if measured.sum() < 2:
         options.progress("Too few students have several answers on a KC to tell a slip from a missing skill.")
@@ -61,7 +61,7 @@ def sitting_evidence(
     return _as_evidence([others.tolist() for others in candidates], gains, penalty)
 
 
-def _measured(cells: Cells) -> Bools:
+def _measured(cells: SittingCells) -> Bools:
     """(kcs,) The KCs on which enough students have several answers for mastery to be told from luck."""
     repeated = cells.kc[np.diff(cells.start) > 1]
     return np.bincount(repeated, minlength=len(cells.log.kcs)) >= MIN_STUDENTS

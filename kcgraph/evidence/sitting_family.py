@@ -11,7 +11,7 @@ from kcgraph.arrays import Floats, Ints, sigmoid, spans
 from kcgraph.evidence.evidence import members
 from kcgraph.evidence.pair_sums import pair_sums
 from kcgraph.evidence.sitting_gates import USUAL_LIMITS, Limits, gate_fits
-from kcgraph.kt.sitting_cells import Cells
+from kcgraph.kt.sitting_cells import SittingCells
 from kcgraph.kt.sitting_model import ABILITIES, SittingModel, ability_posterior, row_totals
 
 _SUREST_EVIDENCE = 7.0
@@ -49,7 +49,7 @@ class Family:
 class Sitting:
     """A log as a fitted model reads it, with each KC's required prerequisites."""
 
-    def __init__(self, cells: Cells, model: SittingModel, required: list[list[int]]) -> None:
+    def __init__(self, cells: SittingCells, model: SittingModel, required: list[list[int]]) -> None:
         self.cells, self.model, self.required = cells, model.flattened(USUAL_LIMITS.slope), required
         self.prevalence = model.prevalence
         self.tag_support = model.beliefs(cells).support

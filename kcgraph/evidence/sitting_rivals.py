@@ -13,7 +13,7 @@ from kcgraph.arrays import Bools, Floats, Ints, logit
 from kcgraph.evidence.pair_sums import pair_sums
 from kcgraph.evidence.sitting_family import Family, Sitting
 from kcgraph.evidence.sitting_gates import USUAL_LIMITS, Limits, gate_fits
-from kcgraph.kt.sitting_cells import Cells
+from kcgraph.kt.sitting_cells import SittingCells
 
 _MAX_GATES = 60
 _DISTINCT_SKILLS, _SAME_SKILL = 0.7, 0.9
@@ -100,7 +100,7 @@ def _leftover(family: Family, other: int) -> Floats:
     return scatter
 
 
-def _agreement(cells: Cells, counted: Bools, links: Ints) -> float | None:
+def _agreement(cells: SittingCells, counted: Bools, links: Ints) -> float | None:
     """How well answers on two linked KCs agree, as a share of how well answers on one KC do.
 
     Only the ``counted`` tags take part. None if they are too few to tell.

@@ -16,11 +16,11 @@ from kcgraph.evidence.evidence import Pair, by_dependent, padded
 from kcgraph.evidence.timeline import Timeline
 from kcgraph.kt.mastery_model import Cells
 from kcgraph.kt.steps import mastery_table
-from kcgraph.kt.tracer import Tracer
+from kcgraph.kt.tracer import MASTERED, Tracer
 
 MIN_ANSWERS = 10
 """No success rate is given from fewer answers."""
-_NEVER_MET, _NOT_YET_MET, _UNMASTERED, _MASTERED = range(4)
+_NEVER_MET, _NOT_YET_MET, _WITHOUT, _WITH = range(4)
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def effects_and_mastery(
 
     effects = {
         (parent, kc): Effect(
-            rate(column, kc, _MASTERED), rate(column, kc, _UNMASTERED), int(students[column, kc, 1:].sum())
+            rate(column, kc, _WITH), rate(column, kc, _WITHOUT), int(students[column, kc, 1:].sum())
         )
         for kc, own in enumerate(parents)
         for column, parent in enumerate(own)
@@ -59,7 +59,7 @@ def _read(tracer: Tracer, parents: Ints, log: Log) -> tuple[pl.DataFrame, Floats
     """A shard's mastery, and its (students, answers, right) by (column, KC, state of that parent)."""
     trace, cells = tracer.trace(log), Cells.of(log)
     chains = cells.chains
-    state = _UNMASTERED + (trace.after[chains.tag] >= 0.5).astype(np.float32)
+    state = _WITHOUT + (trace.after[chains.tag] >= MASTERED).astype(np.float32)
     first = np.full(len(chains), _NOT_YET_MET, np.float32)
     if not log.ordered:
         first[chains.chain[cells.is_last]] = state[cells.is_last]

@@ -18,7 +18,7 @@ from kcgraph.kt.mastery_model import Cells
 
 
 class Forest:
-    """Some KCs as rows, each below the first of its (kcs, width) parents. The links of a cycle are ignored."""
+    """Some KCs as rows, each below the first of its (kcs, width) parents. A cycle's links are ignored."""
 
     def __init__(self, kcs: Ints, parents: Ints) -> None:
         self.row = np.full(len(parents) + 1, -1)

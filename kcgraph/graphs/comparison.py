@@ -10,7 +10,7 @@ import networkx as nx
 from kcgraph.graphs.dag import Dag
 from kcgraph.graphs.words import counted, printable
 
-Pair = tuple[str, str]
+IdPair = tuple[str, str]
 
 _SHOWN = 20
 
@@ -34,11 +34,11 @@ class Comparison(Scores):
     undirected: Scores
     reachability: Scores
     """Counts every ordered pair of KCs that a path joins."""
-    reversed: list[Pair]
+    reversed: list[IdPair]
     """Found edges that the reference has the other way round."""
-    extra: list[Pair]
+    extra: list[IdPair]
     """Found edges between KCs that the reference does not link."""
-    missing: list[Pair]
+    missing: list[IdPair]
     """The reference's edges that were not found, apart from the reversed ones."""
     shared_kcs: int
 
@@ -72,7 +72,7 @@ class Comparison(Scores):
         return "\n".join(lines)
 
 
-def compare_edges(found: Iterable[Pair], reference: Iterable[Pair]) -> Comparison:
+def compare_edges(found: Iterable[IdPair], reference: Iterable[IdPair]) -> Comparison:
     """Compare two collections of (prerequisite, dependent) pairs."""
     ours, theirs = set(found), set(reference)
     our_kcs, their_kcs = ({kc for pair in pairs for kc in pair} for pairs in (ours, theirs))
@@ -102,7 +102,7 @@ def _scores(found: int, reference: int, shared: int) -> Scores:
     return Scores(shared / max(found, 1), shared / max(reference, 1), f1, found, reference, shared)
 
 
-def _paths(kcs: Sequence[str], pairs: Collection[Pair]) -> list[int]:
+def _paths(kcs: Sequence[str], pairs: Collection[IdPair]) -> list[int]:
     """For each KC, the bits of the other KCs that it has a path to."""
     position = {kc: place for place, kc in enumerate(kcs)}
     graph = nx.DiGraph((position[a], position[b]) for a, b in pairs)

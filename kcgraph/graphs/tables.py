@@ -3,9 +3,7 @@
 import polars as pl
 
 from kcgraph.graphs.graph import KCGraph
-
-MASTERED = 0.5
-"""A KC counts as mastered from this probability up."""
+from kcgraph.kt.tracer import MASTERED
 
 _EDGE_COLUMNS = {
     "prerequisite": pl.String,

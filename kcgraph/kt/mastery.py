@@ -65,7 +65,10 @@ class MasteryTracer(Tracer):
         return beliefs
 
     def trace(self, log: Log) -> Trace:
-        return trace_of(log, self.beliefs(log))
+        beliefs = self.beliefs(log)
+        by_tag = beliefs.cells.chains.by_tag
+        predicted = mean_over_tags(log, by_tag(beliefs.predicted))
+        return Trace(predicted, by_tag(beliefs.before), by_tag(beliefs.after))
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         return {"items": self.items, "kcs": self.kcs}, {**vars(self.parameters), "item_rate": self.item_rate}
@@ -74,14 +77,6 @@ class MasteryTracer(Tracer):
     def from_state(cls, settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
         parameters = Parameters(arrays["levels"], arrays["ease"], arrays["slopes"])
         return cls(tuple(settings["items"]), tuple(settings["kcs"]), parameters, arrays["item_rate"])
-
-
-def trace_of(log: Log, beliefs: Beliefs) -> Trace:
-    """A log's beliefs, in the order of its answers and tags."""
-    by_tag = beliefs.cells.chains.by_tag
-    return Trace(
-        mean_over_tags(log, by_tag(beliefs.predicted)), by_tag(beliefs.before), by_tag(beliefs.after)
-    )
 
 
 def _item_rates(log: Log) -> Floats:

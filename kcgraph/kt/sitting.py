@@ -11,7 +11,7 @@ from kcgraph.arrays import Floats, logit, sigmoid
 from kcgraph.data.log import Log
 from kcgraph.data.shards import shards
 from kcgraph.kt.ids import positions
-from kcgraph.kt.sitting_cells import Cells
+from kcgraph.kt.sitting_cells import SittingCells
 from kcgraph.kt.sitting_model import SittingModel, ability_posterior
 from kcgraph.kt.tracer import FitOptions, Trace, Tracer
 
@@ -30,11 +30,11 @@ class SittingTracer(Tracer):
 
     @classmethod
     def fit(cls, log: Log, options: FitOptions) -> Self:
-        return cls(log.items, log.kcs, SittingModel.fit(Cells.of(log).sample(options.seed)))
+        return cls(log.items, log.kcs, SittingModel.fit(SittingCells.of(log).sample(options.seed)))
 
     def trace(self, log: Log) -> Trace:
         model = self.model.reindexed(positions(log.items, self.items), positions(log.kcs, self.kcs))
-        parts = [_trace(model, Cells.of(shard)) for shard in shards(log)]
+        parts = [_trace(model, SittingCells.of(shard)) for shard in shards(log)]
         return Trace(*(np.concatenate(column).astype(np.float32) for column in zip(*parts, strict=True)))
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
@@ -47,7 +47,7 @@ class SittingTracer(Tracer):
         return cls(tuple(settings["items"]), tuple(settings["kcs"]), model)
 
 
-def _trace(model: SittingModel, cells: Cells) -> tuple[Floats, Floats, Floats]:
+def _trace(model: SittingModel, cells: SittingCells) -> tuple[Floats, Floats, Floats]:
     """The fields of a ``Trace``."""
     log, shared = cells.log, cells.shared
 

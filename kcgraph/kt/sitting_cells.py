@@ -14,7 +14,7 @@ AMPLE_STUDENTS_PER_KC = 4000
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
+class SittingCells:
     """The cells of a log that have an answer, sorted by student and then by KC."""
 
     log: Log
@@ -28,7 +28,7 @@ class Cells:
     """(cells + 1,) Where each cell's tags start in ``tags``."""
 
     @classmethod
-    def of(cls, log: Log) -> Cells:
+    def of(cls, log: Log) -> SittingCells:
         """Find the cells of a log."""
         counts = np.diff(log.tag_start[log.student_start])
         cell = np.repeat(np.arange(len(counts)) * len(log.kcs), counts) + log.tag_kc
@@ -45,7 +45,7 @@ class Cells:
         cell[self.tags] = np.repeat(np.arange(len(self.kc)), np.diff(self.start))
         return cell
 
-    def sample(self, seed: int) -> Cells:
+    def sample(self, seed: int) -> SittingCells:
         """The cells of random students, no more than it takes to give each KC an ample number."""
         log = self.log
         rank = np.random.default_rng(seed).permutation(len(log.students))
@@ -54,7 +54,7 @@ class Cells:
             students = self.student[self.of_kc(kc)]
             keep[students[np.argsort(rank[students])[:AMPLE_STUDENTS_PER_KC]]] = True
         kept = keep[log.student] & (np.diff(log.tag_start) > 0)
-        return self if kept.all() else Cells.of(log.of_answers(kept))
+        return self if kept.all() else SittingCells.of(log.of_answers(kept))
 
     def total(self, by_tag: Floats) -> Floats:
         """(cells,) The sum over each cell's tags."""

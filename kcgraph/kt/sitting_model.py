@@ -14,7 +14,7 @@ import numpy as np
 
 from kcgraph.arrays import Floats, Ints, logit, sigmoid
 from kcgraph.data.log import Log
-from kcgraph.kt.sitting_cells import Cells
+from kcgraph.kt.sitting_cells import SittingCells
 
 ABILITIES = np.linspace(-2.7, 2.7, 9, dtype=np.float32)
 """The levels over which ability, a standard normal variable, is summed."""
@@ -48,7 +48,7 @@ class Beliefs:
     mastery: Floats
     """(cells,)"""
 
-    def without_own_answer(self, cells: Cells) -> Floats:
+    def without_own_answer(self, cells: SittingCells) -> Floats:
         """(shared tags,) Mastery of the tag's KC, given the student's other answers."""
         tags = cells.shared.tags
         return sigmoid(np.clip(logit(self.mastery)[cells.of_tag[tags]] - self.support[tags], -9, 9))
@@ -73,7 +73,7 @@ class SittingModel:
         return cls(np.tile(_USUAL_RATES, items), np.ones(items), np.tile(_USUAL_CURVE, (kcs, 1)), 0.5)
 
     @classmethod
-    def fit(cls, cells: Cells) -> SittingModel:
+    def fit(cls, cells: SittingCells) -> SittingModel:
         """The most probable parameters under weak priors."""
         log = cells.log
         model = fitted = cls.usual(len(log.items), len(log.kcs))
@@ -104,7 +104,7 @@ class SittingModel:
         right, wrong = ratios.astype(np.float32)
         return np.exp(wrong[log.item] + log.correct * (right - wrong)[log.item])
 
-    def support(self, cells: Cells, mastery: Floats) -> Floats:
+    def support(self, cells: SittingCells, mastery: Floats) -> Floats:
         """(tags,) Each answer's log likelihood ratio for each of its KCs, given the shared tags' mastery."""
         shared, odds = cells.shared, self.odds(cells.log)
         support = np.log(odds)[cells.log.tag_answer]
@@ -122,7 +122,7 @@ class SittingModel:
         either = mastered + (1 - prior)
         return mastered / either, np.log(either)
 
-    def beliefs(self, cells: Cells) -> Beliefs:
+    def beliefs(self, cells: SittingCells) -> Beliefs:
         """Belief propagation between answers and KCs. It is exact where each answer has one KC."""
         beliefs = self._sweep(cells, None)
         for _ in range(_SWEEPS if len(cells.shared.tags) else 0):
@@ -147,7 +147,7 @@ class SittingModel:
         level = level * np.sqrt((1 + 0.35 * flatter**2) / (1 + 0.35 * slope**2))
         return replace(self, curves=np.column_stack([level, flatter]))
 
-    def _sweep(self, cells: Cells, last: Beliefs | None) -> Beliefs:
+    def _sweep(self, cells: SittingCells, last: Beliefs | None) -> Beliefs:
         tags = cells.shared.tags
         if last is None:
             support = self.support(cells, self.prevalence[cells.log.tag_kc[tags]])
@@ -160,7 +160,7 @@ class SittingModel:
         mastery = np.einsum("lc,lc->c", given_ability, ability.take(cells.student, axis=1))
         return Beliefs(support, ability, given_ability, mastery)
 
-    def _refit(self, cells: Cells, beliefs: Beliefs, items: _Items) -> SittingModel:
+    def _refit(self, cells: SittingCells, beliefs: Beliefs, items: _Items) -> SittingModel:
         log, shared = cells.log, cells.shared
         every, some = shared.all_and_any(beliefs.without_own_answer(cells))
         before, odds = every + self.leniency * (some - every), self.odds(log)[shared.answers]
@@ -171,7 +171,7 @@ class SittingModel:
         leniency = float(np.clip(self.leniency + pull.sum() / (pull @ pull + 10), 0, 1))
         return SittingModel(*items.fit(ready), self._fit_curves(cells, beliefs), leniency)
 
-    def _fit_curves(self, cells: Cells, beliefs: Beliefs) -> Floats:
+    def _fit_curves(self, cells: SittingCells, beliefs: Beliefs) -> Floats:
         """One Newton step for every KC's logistic curve."""
         weight, prior = beliefs.ability.take(cells.student, axis=1), self.prior.take(cells.kc, axis=1)
         powers = np.vander(ABILITIES, 3, increasing=True).T.astype(np.float32)

@@ -12,6 +12,9 @@ from kcgraph.arrays import Floats
 from kcgraph.data.log import Log
 from kcgraph.progress import Progress, silent
 
+MASTERED = 0.5
+"""A KC counts as mastered from this probability up."""
+
 
 @dataclass(frozen=True)
 class FitOptions:
@@ -24,7 +27,7 @@ class FitOptions:
 
 @dataclass(frozen=True)
 class Trace:
-    """A tracer's reading of a log. Mastery runs from 0 to 1, and 0.5 or more counts as mastered."""
+    """A tracer's reading of a log. Mastery runs from 0 to 1."""
 
     predicted: Floats
     """(answers,) The chance of a right answer, from that student's earlier answers only."""

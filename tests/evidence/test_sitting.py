@@ -181,7 +181,7 @@ def test_mastery_matches_the_hidden_state():
 def test_a_sample_keeps_every_student_of_a_rare_kc(log, monkeypatch):
     monkeypatch.setattr(sitting_cells, "AMPLE_STUDENTS_PER_KC", 200)
     rare = log.of_answers((log.tag_kc != 7) | (log.student < 50))
-    sample = sitting_cells.Cells.of(rare).sample(seed=0)
+    sample = sitting_cells.SittingCells.of(rare).sample(seed=0)
     assert len(sample.of_kc(7)) == 50
     assert 200 <= len(sample.log.students) <= 250
 

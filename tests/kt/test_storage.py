@@ -16,7 +16,7 @@ from kcgraph.kt.storage import load_tracer
 STORED = Path(__file__).parent / "stored"
 
 
-@pytest.mark.parametrize("name", ["bkt", "history", "kcdkt"])
+@pytest.mark.parametrize("name", ["bkt", "history", "kcdkt", "mastery", "sitting"])
 def test_a_model_stored_in_format_1_predicts_as_it_did(name):
     if name == "kcdkt":
         pytest.importorskip("torch")

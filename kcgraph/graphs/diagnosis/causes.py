@@ -13,7 +13,7 @@ import polars as pl
 from kcgraph.arrays import Bools, Floats, Ints
 from kcgraph.graphs.diagnosis.gates import GateModel
 from kcgraph.graphs.graph import KCGraph
-from kcgraph.graphs.tables import MASTERED
+from kcgraph.kt.tracer import MASTERED
 
 _BLOCK_CELLS = 60_000
 _NEAR_CERTAIN = 0.9

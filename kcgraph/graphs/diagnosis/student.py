@@ -10,8 +10,8 @@ import polars as pl
 
 from kcgraph.arrays import Floats, Ints
 from kcgraph.graphs.diagnosis.causes import CauseFinder
-from kcgraph.graphs.tables import MASTERED
 from kcgraph.graphs.words import chance, counted, first_few, percent, printable
+from kcgraph.kt.tracer import MASTERED
 
 _CHAINS = 3
 """Kept for each weak KC. A KC that is asked about keeps them all."""

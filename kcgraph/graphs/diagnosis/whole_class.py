@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from kcgraph.graphs.diagnosis.causes import CauseFinder
-from kcgraph.graphs.tables import MASTERED
 from kcgraph.graphs.words import counted, first_few, printable
+from kcgraph.kt.tracer import MASTERED
 
 _GROUPS_SHOWN = 15
 
