@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any
 
@@ -46,13 +47,18 @@ def _connect(address: str) -> Any:
 
 
 def _on_cluster(client: Any) -> Workers:
+    from distributed import KilledWorker
+
     def keep(function: Callable[[Any], Any], values: Iterable[Any]) -> list[Any]:
         # The values travel inside the tasks, so the scheduler can redo whatever a lost worker held.
         return [client.submit(function, value, pure=False) for value in values]
 
     def gather(function: Callable[[Any], Any], values: Iterable[Any]) -> Iterator[Any]:
         futures = deque(keep(function, values))
-        while futures:
-            yield futures.popleft().result()
+        try:
+            while futures:
+                yield futures.popleft().result()
+        except (CancelledError, KilledWorker) as error:
+            raise KcgraphError(f"The cluster could not finish the work: {error}") from error
 
     return Workers(gather, keep)

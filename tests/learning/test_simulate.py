@@ -40,3 +40,13 @@ def test_a_gated_kc_is_rarely_mastered_without_its_prerequisite():
 def test_all_bad_settings_are_named_together():
     with pytest.raises(kcgraph.KcgraphError, match=r"kcs must be at least 2.*multi_kc must be from 0 to 1"):
         kcgraph.simulate(kcs=1, multi_kc=2)
+
+
+@pytest.mark.parametrize("name", ["log.csv", "truth.csv"])
+def test_a_simulation_replaces_another_but_not_a_real_file(tmp_path, name):
+    for mechanism in ("none", "gated", "none"):
+        kcgraph.simulate(tmp_path, students=3, mechanism=mechanism)
+    (tmp_path / name).write_text("student,kc,correct\nana,Fractions,1\n")
+    with pytest.raises(kcgraph.KcgraphError, match="would be lost"):
+        kcgraph.simulate(tmp_path, students=3)
+    assert "ana" in (tmp_path / name).read_text()
