@@ -34,8 +34,10 @@ OTHER = {
     "weakest, sudden growth": replace(WEAKEST, growth="sudden"),
     "weakest, sudden growth, curriculum": replace(WEAKEST, growth="sudden", order="curriculum"),
     "weakest, multi-KC, forgetting": replace(WEAKEST, multi_kc=0.4, forgetting=0.05, order="curriculum"),
+    "weakest, topic abilities": replace(WEAKEST, topics=1),
     "additive": replace(WEAKEST, mechanism="additive"),
     "additive, sudden growth, curriculum": replace(GATED, mechanism="additive", order="curriculum"),
+    "gated, topic abilities": replace(GATED, order="curriculum", topics=1),
     "gated, 100 answers a student": replace(GATED, answers=100, order="curriculum"),
 }
 BIG = {
@@ -52,6 +54,8 @@ NULLS = {
     "none, gradual, curriculum": replace(WEAKEST, mechanism="none", order="curriculum"),
     "none, gradual, adaptive": replace(WEAKEST, mechanism="none", order="adaptive"),
     "none, multi-KC, forgetting": replace(GATED, mechanism="none", multi_kc=0.4, forgetting=0.05),
+    "none, topic abilities": replace(GATED, mechanism="none", topics=1.5),
+    "none, topic abilities, curriculum": replace(WEAKEST, mechanism="none", order="curriculum", topics=1.5),
     "none, exam": replace(GATED, mechanism="none", order="sitting"),
 }
 SIMULATED = FRESH | OTHER | BIG | EXAMS | NULLS

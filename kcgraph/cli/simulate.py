@@ -18,6 +18,7 @@ HELP = {
     "multi_kc": "share of items that need a second KC",
     "forgetting": "share of a KC that is lost in one round of all KCs",
     "partial_credit": "mark answers in quarters",
+    "topics": "SD of a student's extra ability on each topic of six KCs",
 }
 
 

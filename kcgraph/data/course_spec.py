@@ -35,9 +35,11 @@ class CourseSpec:
     forgetting: float = 0.0
     """The share of a KC that is lost in the time that it takes to answer once for every KC."""
     partial_credit: bool = False
+    topics: float = 0.0
+    """The SD of a student's extra ability on each run of six KCs. That of general ability is 1."""
 
     def __post_init__(self) -> None:
-        least = {"kcs": 2, "students": 1, "answers": 1, "items_per_kc": 1}
+        least = {"kcs": 2, "students": 1, "answers": 1, "items_per_kc": 1, "topics": 0}
         choices = {"mechanism": Mechanism, "growth": Growth, "order": Order}
         faults = [
             f"{name} must be at least {low}" for name, low in least.items() if getattr(self, name) < low

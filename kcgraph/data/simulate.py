@@ -10,6 +10,7 @@ from kcgraph.arrays import Bools, Floats, Ints, sigmoid, starts_of
 from kcgraph.data.course_spec import CourseSpec
 from kcgraph.data.log import Log
 
+TOPIC_KCS = 6
 LEAK = 0.08
 """How much of the usual learning happens while a prerequisite is missing."""
 
@@ -88,13 +89,16 @@ class _Cohort:
         # Missing parents point to an extra column of skill that is always 1.
         width = max(1, *map(len, parents))
         self.parents = np.array([ps + [spec.kcs] * (width - len(ps)) for ps in parents])
-        self.ability = rng.normal(size=spec.students)
+        self.ability = rng.normal(size=(spec.students, 1)).repeat(-(-spec.kcs // TOPIC_KCS), axis=1)
+        """(students, topics)"""
+        if spec.topics:
+            self.ability += rng.normal(0, spec.topics, self.ability.shape)
         self.difficulty = rng.normal(0, 0.5, len(item_kcs))
         self.rate = spec.learning_rate * rng.uniform(0.6, 1.4, spec.kcs)
         self.skill = np.ones((spec.students, spec.kcs + 1))
         head_start = (-0.2, 1.2) if spec.order == "sitting" else (-1.6, -0.4)
         for kc in range(spec.kcs):
-            level = rng.uniform(*head_start) + 0.5 * self.ability
+            level = rng.uniform(*head_start) + 0.5 * self.ability[:, kc // TOPIC_KCS]
             if spec.order == "sitting" and spec.mechanism == "gated" and parents[kc]:
                 level += 0.8
             gate = self._gate(np.full(spec.students, kc))
@@ -131,6 +135,9 @@ class _Cohort:
         item = self.rng.random((len(self.item_kcs), self.spec.students)).argsort(axis=0)
         return item, np.array([self._answer(step) for step in item], np.float32)
 
+    def _ability(self, kc: Ints) -> Floats:
+        return self.ability[self.everyone, kc // TOPIC_KCS]
+
     def _parent_skill(self, kc: Ints) -> Floats:
         return self.skill[self.everyone[:, None], self.parents[kc]]
 
@@ -149,14 +156,18 @@ class _Cohort:
 
     def _answer(self, item: Ints) -> Floats:
         skill = np.minimum(*(self._usable_skill(kc) for kc in self.item_kcs[item].T))
-        chance = sigmoid(3.6 * skill - 1.4 + 0.3 * self.ability - self.difficulty[item])
+        chance = sigmoid(
+            3.6 * skill - 1.4 + 0.3 * self._ability(self.item_kcs[item, 0]) - self.difficulty[item]
+        )
         parts = 4 if self.spec.partial_credit else 1
         return self.rng.binomial(parts, chance) / parts
 
     def _learn(self, item: Ints) -> None:
         main, second = self.item_kcs[item].T
         for kc, practised in ((main, True), (second, second != main)):
-            gain = np.minimum(self.rate[kc] * np.exp(0.3 * self.ability), 0.9) * self._gate(kc) * practised
+            gain = (
+                np.minimum(self.rate[kc] * np.exp(0.3 * self._ability(kc)), 0.9) * self._gate(kc) * practised
+            )
             self.skill[self.everyone, kc] += self._step(gain) * (1 - self.skill[self.everyone, kc])
         if self.spec.forgetting:
             faded = self.rng.integers(self.spec.kcs, size=self.spec.students)

@@ -40,6 +40,8 @@ class Evidence:
     """The gain that an edge must add to be supported. It controls false discoveries over all pairs."""
     head_start: Floats | None = None
     """(kcs, width) The part of each candidate's gain that is owed to the teaching order, not to results."""
+    refusal: str | None = None
+    """Why every gain is zero, where the log as a whole cannot show prerequisites."""
 
     def loss(self) -> Floats:
         """(kcs, 2 ** width) Each subset's loss, which is infinite where it has a bit of the padding."""

@@ -12,13 +12,14 @@ import numpy as np
 from kcgraph.arrays import Bools, Floats, Ints
 from kcgraph.data.log import Log
 from kcgraph.data.shards import Workers, enough, split
-from kcgraph.evidence.evidence import Evidence, Question, members
+from kcgraph.evidence.evidence import Evidence, Question, by_dependent, members, padded
 from kcgraph.evidence.group import NOVELTY, SUPPORT, Group, Reader
 from kcgraph.evidence.moments import Moments, Net, marked, moments
 from kcgraph.evidence.penalty import replication, thin_cost, with_penalty
 from kcgraph.evidence.screen import screen_sums, z_scores
 from kcgraph.evidence.shortlist import Shortlist, shortlist
 from kcgraph.evidence.tables import subset_gains
+from kcgraph.evidence.traits import REFUSAL, all_from_practice, are_traits
 from kcgraph.kt.mastery import MasteryTracer
 from kcgraph.kt.mastery_fit import SlopePrior, fit
 from kcgraph.kt.mastery_model import START, Parameters
@@ -53,22 +54,28 @@ def ordered_evidence(
     training, held_out = (list(workers.keep(read, map(log.of_students, split(log, s)))) for s in students)
     dependents = _Dependents(model, sampled, list(workers.map(copy, training[: len(split(log, sample))])))
 
-    def screen(message: str, iterations: int, parents: Ints) -> Floats:
-        progress(message)
-        of_group = partial(screen_sums, dependents.refit(parents, iterations), parents)
-        z = z_scores(kcs, workers.map(of_group, training))
+    def gains(parameters: Parameters, parents: Ints) -> Floats:
+        z = z_scores(kcs, workers.map(partial(screen_sums, parameters, parents), training))
         return z * np.abs(z) / 2
 
-    first = partial(screen, f"Testing {kcs * (kcs - 1):,} pairs of KCs", ITERATIONS_ALONE)
-    second = partial(
-        screen, "Testing them again, given each KC's likeliest prerequisite", ITERATIONS_SUPPORTED
-    )
-    chosen = shortlist(sampled, first, second, question)
+    def screen_again(parents: Ints) -> Floats:
+        progress("Testing them again, given each KC's likeliest prerequisite")
+        return gains(dependents.refit(parents, ITERATIONS_SUPPORTED), parents)
+
+    progress(f"Testing {kcs * (kcs - 1):,} pairs of KCs")
+    required = padded(by_dependent(question.required, kcs))
+    unaided = dependents.refit(required, ITERATIONS_ALONE)
+    chosen = shortlist(sampled, question, gains(unaided, required), screen_again)
+    fitted = dependents.refit(chosen.parents, ITERATIONS_LATE)
+    if are_traits(chosen, fitted, lambda: gains(all_from_practice(unaided), required)):
+        candidates = chosen.listed[:, chosen.given :]
+        nothing = with_penalty(
+            Evidence(candidates, np.zeros((kcs, 2 ** candidates.shape[1])), 0, refusal=REFUSAL)
+        )
+        return nothing, nothing
 
     progress("Weighing every set of the best candidates")
-    of_group = partial(
-        moments, dependents.refit(chosen.parents, ITERATIONS_LATE), chosen.parents, chosen.listed
-    )
+    of_group = partial(moments, fitted, chosen.parents, chosen.listed)
     trained = reduce(add, workers.map(of_group, training))
     return _weighed(chosen, reduce(add, workers.map(of_group, held_out), trained), trained)
 

@@ -39,22 +39,24 @@ class Shortlist:
     """What the teaching order adds to each candidate's log odds."""
     misfit: float
     """The scatter of the second screen."""
+    first_screen: Floats
+    first_leaders: list[Pair]
 
 
-def shortlist(log: Log, first: Screen, second: Screen, question: Question) -> Shortlist:
-    """Screen all pairs with only the required edges, and again with the leaders too."""
+def shortlist(log: Log, question: Question, first: Floats, second: Screen) -> Shortlist:
+    """``first`` is the screen with only the required edges. ``second`` screens with the leaders too."""
     everyone = np.arange(len(log.kcs))
     required = by_dependent(question.required, len(everyone))
     given = padded(required)
-    alone = first(given)
-    ruled_out = _ruled_out(alone, question)
-    leaders = _leaders(alone + ruled_out)
+    ruled_out = _ruled_out(first, question)
+    leaders = _leaders(first + ruled_out)
+    first_leaders = [(leader, kc) for kc, own in enumerate(leaders) for leader in own]
 
     parents = padded(list(map(add, required, leaders)))
     # The second screen leaves descendants out of ability, so it would flatter them.
-    beside = np.where(Forest(everyone, parents).is_below(), alone, second(parents))
+    beside = np.where(Forest(everyone, parents).is_below(), first, second(parents))
     misfit, nearness = scatter(beside), nearness_log_odds(log, leaders)
-    alone, beside = alone + nearness + ruled_out, beside + nearness + ruled_out
+    alone, beside = first + nearness + ruled_out, beside + nearness + ruled_out
 
     # The first screen had to guess how prerequisites act here, so the second may find more leaders.
     late = _leaders(np.where(alone > alone.T, beside, -np.inf))
@@ -64,7 +66,7 @@ def shortlist(log: Log, first: Screen, second: Screen, question: Question) -> Sh
     listed = np.hstack([given, candidates])
     is_below = np.take_along_axis(Forest(everyone, parents).is_below(), listed, axis=1)
     head_start = np.take_along_axis(nearness, candidates, axis=1)
-    return Shortlist(parents, listed, given.shape[1], is_below, head_start, misfit)
+    return Shortlist(parents, listed, given.shape[1], is_below, head_start, misfit, first, first_leaders)
 
 
 def _ruled_out(gain: Floats, question: Question) -> Floats:

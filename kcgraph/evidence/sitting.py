@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from kcgraph.arrays import Bools, Floats, Ints
@@ -44,8 +46,8 @@ def sitting_evidence(
     cells = SittingCells.of(log)
     measured = _measured(cells)
     if measured.sum() < 2:
-        options.progress("Too few students have several answers on a KC to tell a slip from a missing skill.")
-        return nothing
+        reason = "Too few students have several answers on a KC to tell a slip from a missing skill."
+        return replace(nothing, refusal=reason)
     options.progress("Weighing prerequisites")
     cells = cells.sample(options.seed)
     sitting = Sitting(cells, model or SittingModel.fit(cells), by_dependent(question.required, kcs))
@@ -56,8 +58,8 @@ def sitting_evidence(
     gains = [_table(sitting, kc, others, measured) for kc, others in enumerate(candidates)]
     gates = [_best_gate(sitting, kc, related[kc], candidates[kc], gains[kc], penalty) for kc in range(kcs)]
     if abilities_win(sitting, [gate for gate in gates if len(gate.chosen)]):
-        options.progress("Abilities explain the answers as well as prerequisites do.")
-        return nothing
+        reason = "Abilities explain the answers as well as prerequisites do."
+        return replace(nothing, refusal=reason)
     return _as_evidence([others.tolist() for others in candidates], gains, penalty)
 
 

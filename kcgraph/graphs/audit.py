@@ -112,6 +112,8 @@ class Auditor:
             return "cannot tell", "the two are linked, but either could come first"
         if students < THIN_STUDENTS:
             return "cannot tell", f"only {counted(students, 'student')} answered both"
+        if refusal := self._scales.evidence.refusal:
+            return "cannot tell", refusal
         gain = self._scales.gain_from_results(pair)
         if gain is None:
             return "cannot tell", "not tested, as the map gives this KC too many prerequisites"

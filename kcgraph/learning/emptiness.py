@@ -10,7 +10,7 @@ FEW_ANSWERS = 3
 """With fewer answers for each student and KC, mastery is hard to tell from luck."""
 
 
-def empty_reason(log: Log, graph: KCGraph) -> str | None:
+def empty_reason(log: Log, graph: KCGraph, refusal: str | None) -> str | None:
     """The likeliest reason, in a sentence or two. None where an edge is supported."""
     if any(edge.status == "supported" for edge in graph.edges):
         return None
@@ -21,6 +21,8 @@ def empty_reason(log: Log, graph: KCGraph) -> str | None:
             f"The answers support no edge, and may be too few to show one: a typical KC was answered by "
             f"{students:,} students, and most prerequisites need about {AMPLE_STUDENTS}."
         )
+    if refusal:
+        return f"The answers support no edge. {refusal}"
     if answers < FEW_ANSWERS:
         return (
             f"The answers support no edge. A student gave only {answers:.1f} answers on a typical KC, "

@@ -68,7 +68,7 @@ def run_job(job: Job, session: Session, workers: Workers, progress: Progress) ->
         evaluations=outcome.evaluations,
         loss=round(outcome.loss, 3),
         held_out=_held_out(job, studied, links),
-        empty_reason=empty_reason(log, graph),
+        empty_reason=empty_reason(log, graph, evidence.refusal),
         model_use=session.model_use,
         settings=_settings(job, evidence.penalty),
         provenance={"kcgraph": __version__, "answers_sha256": job.answers_digest},

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import kcgraph
 from kcgraph.data.course_spec import CourseSpec
 from kcgraph.data.demo_course import demo_course
 from kcgraph.data.simulate import simulate_course
@@ -28,6 +29,7 @@ def supported(log, tracer="mastery"):
         {"order": "curriculum", "multi_kc": 0.3},
         {"order": "adaptive", "forgetting": 0.05},
         {"partial_credit": True},
+        {"learning_rate": 0.1, "students": 4000},
         {"order": "curriculum", "answers": 40, "students": 4000},
     ],
     ids=str,
@@ -64,3 +66,9 @@ def test_random_results_give_no_edge():
 def test_a_hub_keeps_its_prerequisites_though_its_descendants_predict_it_better():
     hub = {"Subtraction", "Multiplication"}
     assert {first for first, second in supported(demo_course().log) if second == "Division"} == hub
+
+
+def test_topic_abilities_are_not_prerequisites():
+    run = kcgraph.learn(kcgraph.simulate(kcs=18, answers=150, mechanism="none", topics=2).log)
+    assert run.edges.is_empty()
+    assert "ability that they share" in run.overview.empty_reason

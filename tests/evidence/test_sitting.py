@@ -124,12 +124,11 @@ def test_kcs_with_identical_columns_are_not_linked():
 
 
 def test_one_answer_for_each_kc_supports_nothing_and_says_why():
-    said = []
     single = exam(*hierarchy(), np.eye(8))
-    evidence = sitting_evidence(single, Question(include=((0, 1),)), FitOptions(progress=said.append))
+    evidence = sitting_evidence(single, Question(include=((0, 1),)), FitOptions())
     assert not evidence.gain.any()
     assert evidence.candidates[1].tolist() == [0]
-    assert "several answers" in said[-1]
+    assert "several answers" in evidence.refusal
 
 
 def test_the_question_decides_what_is_a_candidate(log):
