@@ -17,7 +17,7 @@ class Constraints:
 
     required: tuple[tuple[int, int], ...] = ()
     forbidden: tuple[tuple[int, int], ...] = ()
-    """Each rules out one direct edge, in that direction only."""
+    """Each rules out one direct edge."""
 
     @classmethod
     def read(

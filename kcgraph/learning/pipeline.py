@@ -117,10 +117,12 @@ def _held_out(job: Job, studied: Study, links: list[Link]) -> HeldOut | None:
     """The gain of the graph that the training students give by themselves."""
     if not len(studied.students[1]):
         return None
-    edges = list(job.constraints.required)
-    if any(link.status == "supported" for link in links):
-        evidence = studied.training_evidence()
-        edges += hill_climb(loss_table(evidence, job.constraints.required))
+    # A source that gave the whole log no edge is not worth a second run.
+    bases = {link.basis for link in links}
+    evidence = studied.training_evidence() if "answers" in bases else studied.evidence
+    found = hill_climb(loss_table(evidence, job.constraints.required)) if "answers" in bases else []
+    pathways = pathway_edges(job.log.of_students(studied.students[0])) if "pathways" in bases else []
+    edges = [link.pair for link in assemble(evidence, found, pathways, job.constraints)]
     return held_out_gain(job.log, studied.students, studied.tracer, edges)
 
 
