@@ -25,6 +25,7 @@ from kcgraph.graphs.comparison import compare_edges
 from kcgraph.graphs.graph import Edge
 
 CONFIDENCE_BANDS = (0, 0.2, 0.4, 0.6, 0.8, 0.9, 1.01)
+SPLITS = 20
 CLASS_SIZES = (30, 60, 120, 300, 1000)
 
 
@@ -95,17 +96,16 @@ def calibration_table(results: list[Result]) -> str:
     return markdown_table(["Confidence", "Edges", "Mean confidence", "Share true"], rows)
 
 
-def halves_table(log: Log, seeds: range) -> str:
-    rows = []
-    for seed in seeds:
+def halves_table(log: Log, first_seed: int) -> str:
+    agreement, recurs = [], []
+    for seed in range(first_seed, first_seed + SPLITS):
         halves = [learned(log.of_students(half)) for half in np.array_split(shuffled(log, seed), 2)]
-        recurs = [
-            pair in pairs(other) for one, other in (halves, halves[::-1]) for pair in pairs(one, "supported")
+        agreement.append(compare_edges(*map(pairs, halves)).f1)
+        recurs += [
+            p in pairs(other) for one, other in (halves, halves[::-1]) for p in pairs(one, "supported")
         ]
-        rows.append([seed, compare_edges(*map(pairs, halves)).f1, len(recurs), sum(recurs)])
-    return markdown_table(
-        ["Split", "F1 between halves", "Supported edges", "In the other half's graph"], rows
-    )
+    header = ["Splits", "Mean F1 between halves", "Worst", "Supported edges", "In the other half's graph"]
+    return markdown_table(header, [[SPLITS, mean(agreement), min(agreement), len(recurs), sum(recurs)]])
 
 
 def class_sizes(seeds: range) -> Iterable[Case]:
@@ -134,9 +134,8 @@ def main() -> None:
         print(f"## {title}\n\n{scores_table(results, peers)}\n", flush=True)
     print(f"## Calibration\n\n{calibration_table(every)}\n", flush=True)
     if args.data:
-        print(
-            f"## Halves of assist09\n\n{halves_table(read_log(args.data / 'assist09/train.csv.gz'), seeds)}"
-        )
+        assist = read_log(args.data / "assist09/train.csv.gz")
+        print(f"## Halves of assist09\n\n{halves_table(assist, args.first_seed)}")
 
 
 if __name__ == "__main__":

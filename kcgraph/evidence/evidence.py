@@ -40,6 +40,8 @@ class Evidence:
     """The gain that an edge must add to be supported. It controls false discoveries over all pairs."""
     head_start: Floats | None = None
     """(kcs, width) The part of each candidate's gain that is owed to the teaching order, not to results."""
+    has_stand_ins: bool = False
+    """Whether a KC can gain merely by revealing its own prerequisite, as it can in an ordered log."""
     refusal: str | None = None
     """Why every gain is zero, where the log as a whole cannot show prerequisites."""
 

@@ -89,7 +89,7 @@ def _weighed(chosen: Shortlist, whole: Moments, trained: Moments) -> tuple[Evide
     def evidence(sums: Moments, net: Net, trust: float) -> Evidence:
         each = chosen.head_start - thin_cost(sums.prepared[:, given:], kcs)
         gain = subset_gains(*net, given) * trust / chosen.misfit + each @ members(width).T
-        return with_penalty(Evidence(candidates, gain, 0, chosen.head_start))
+        return with_penalty(Evidence(candidates, gain, 0, chosen.head_start, has_stand_ins=True))
 
     net_whole, net_trained = (sums.net_of_rivals(in_model, chosen.is_below) for sums in (whole, trained))
     recurs = replication(net_trained, net_whole, (in_model > 0) & (np.arange(given + width) >= given))

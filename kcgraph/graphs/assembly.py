@@ -37,7 +37,8 @@ def assemble(
 ) -> list[Link]:
     """The acyclic, direct edges. ``found`` is the search's optimum, and ``opinions`` are a model's."""
     kcs, required = len(evidence.candidates), list(constraints.required)
-    found = _without_stand_ins(Scales(evidence, [*required, *found]), required)
+    if evidence.has_stand_ins:
+        found = _without_stand_ins(Scales(evidence, [*required, *found]), required)
     firm = transitive_reduction(kcs, [*required, *found], keep=required)
     scales = Scales(evidence, [*required, *found])
     links = [Link(pair, "required", "user", 1.0) for pair in required]

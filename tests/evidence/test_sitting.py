@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 import pytest
 
+import kcgraph
 from kcgraph.arrays import sigmoid
 from kcgraph.data.build import build_log
 from kcgraph.data.course_spec import CourseSpec
-from kcgraph.data.read import read_log
 from kcgraph.data.simulate import simulate_course
 from kcgraph.evidence.evidence import Question
 from kcgraph.evidence.sitting import sitting_evidence
@@ -187,8 +187,5 @@ def test_a_sample_keeps_every_student_of_a_rare_kc(log, monkeypatch):
 
 @pytest.mark.skipif(not DATA.exists(), reason="needs the benchmark data")
 def test_ecpe_gives_the_published_hierarchy():
-    ecpe = read_log(DATA / "ecpe/responses.csv", qmatrix=DATA / "ecpe/qmatrix.csv")
-    assert {(ecpe.kcs[a], ecpe.kcs[b]) for a, b in found(ecpe)} == {
-        ("skill3", "skill2"),
-        ("skill2", "skill1"),
-    }
+    run = kcgraph.learn(DATA / "ecpe/responses.csv", qmatrix=DATA / "ecpe/qmatrix.csv")
+    assert set(run.graph.edges) == {("skill3", "skill2"), ("skill2", "skill1")}
