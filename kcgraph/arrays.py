@@ -33,12 +33,16 @@ def spans(starts: Ints, counts: Ints) -> Ints:
     return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], counts)
 
 
+def stable_order(key: Ints) -> Ints:
+    """The stable order of whole numbers from 0 up. Narrowed to 16 bits, they get NumPy's radix sort."""
+    return np.argsort(key.astype(np.min_scalar_type(key.max(initial=0))), kind="stable")
+
+
 class Grouping:
     """Entries grouped by a small whole number, for summing many rows over the same groups."""
 
     def __init__(self, key: Ints) -> None:
-        # A stable sort of 16-bit keys is a radix sort.
-        self.order = np.argsort(key.astype(np.min_scalar_type(key.max(initial=0))), kind="stable")
+        self.order = stable_order(key)
         counts = np.bincount(key)
         self.keys = np.flatnonzero(counts)
         self.bounds = starts_of(counts[self.keys])

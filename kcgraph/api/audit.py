@@ -41,10 +41,9 @@ def audit(
     The edges that the answers show and the map lacks follow. ``out`` is a CSV file for all findings.
     """
     check_not_negative(seed=seed)
-    if out is not None:
-        check_output_file(
-            out, [*(log if isinstance(log, list | tuple) else [log]), graph, options.get("qmatrix")]
-        )
+    check_output_file(
+        out, [*(log if isinstance(log, list | tuple) else [log]), graph, options.get("qmatrix")]
+    )
     mapped = read_edges(graph)
     progress("Reading the answers")
     answers = read_log(log, **options)

@@ -16,6 +16,7 @@ from kcgraph.data.read import LogOptions, LogSource, log_files, read_log
 from kcgraph.data.table import TableSource
 from kcgraph.errors import KcgraphError
 from kcgraph.files import PathLike, write_csv
+from kcgraph.graphs.words import counted
 from kcgraph.naming.corpus import Corpus
 from kcgraph.naming.describe import NamedKC, describe_kcs, overview
 from kcgraph.naming.discovery import discover_kcs
@@ -48,7 +49,7 @@ class Discovery:
         """The KCs found, and how far to trust them."""
         bases, size = Counter(self.qmatrix["basis"]), len(self.qmatrix)
         placed = ", ".join(f"{bases[basis]:,} {how}" for basis, how in _BASES.items() if bases[basis])
-        lines = [f"Put {size:,} items in {len(self.kcs):,} KC{'s' * (len(self.kcs) > 1)}: {placed}."]
+        lines = [f"Put {size:,} items in {counted(len(self.kcs), 'KC')}: {placed}."]
         if bases["answers"] < size / 2:
             which = "most of the" if bases["answers"] else "the"
             lines.append(

@@ -66,6 +66,11 @@ class Log:
         """(students + 1,) The answers of student ``s`` are ``student_start[s]:student_start[s + 1]``."""
         return starts_of(np.bincount(self.student, minlength=len(self.students)))
 
+    @property
+    def place(self) -> Ints:
+        """(answers,) How many of the student's answers come before each."""
+        return np.arange(len(self)) - self.student_start[self.student]
+
     @cached_property
     def tag_answer(self) -> Ints:
         """(tags,) The answer that each tag belongs to."""

@@ -6,7 +6,7 @@ import zlib
 import numpy as np
 import polars as pl
 
-from kcgraph.arrays import Bools, Ints
+from kcgraph.arrays import Bools, Ints, stable_order
 from kcgraph.data.distinct import factorised
 
 MOMENT = ("time", "order")
@@ -17,7 +17,7 @@ def by_student_and_time(frame: pl.DataFrame) -> pl.DataFrame:
     """The frame sorted by ``student``, a number, and then in time. Ties stay in file order."""
     if not frame["student"].is_sorted():
         student = frame["student"].to_numpy()
-        frame = frame[np.argsort(student.astype(np.min_scalar_type(student.max())), kind="stable")]
+        frame = frame[stable_order(student)]
     moment = [name for name in MOMENT if name in frame]
     goes_back = pl.lit(False)
     for name in reversed(moment):

@@ -55,17 +55,18 @@ class Group:
         parameters = reader.model.parameters_for(log)
         average = Beliefs(replace(cells, covariates=np.zeros_like(cells.covariates)), parameters)
         expected, practice = average.from_practice()
-        usual = sigmoid(parameters.levels[START]).take(cells.kc)
+        usual_of_kc = sigmoid(parameters.levels[START])
+        usual = usual_of_kc.take(cells.kc)
         first, mastery = _mastery_signal(reader, log, beliefs, usual[: len(chains)])
         firsts = np.stack([first - usual[: len(chains)], np.zeros_like(first)])
         timeline = Timeline.of(log, cells, firsts, np.stack([mastery, practice]) - usual)
 
         expected *= cells.with_partners(expected).partners
-        place = np.log1p((cells.answer - log.student_start[log.student[cells.answer]]) / 10) - 2
+        place = np.log1p(log.place[cells.answer] / 10) - 2
         return cls(
             cells,
             timeline,
-            sigmoid(parameters.levels[START]),
+            usual_of_kc,
             Surplus.of(log, cells, average.guess + (average.know - average.guess) * expected),
             place.astype(np.float32),
             not reader.looks_ahead.all(),

@@ -63,7 +63,7 @@ def _read(tracer: Tracer, parents: Ints, log: Log) -> tuple[Floats, Floats, Floa
 
 def _features(log: Log, usual: Floats, predicted: Floats, own: Floats, support: Floats) -> Floats:
     """(features, answers) The graph's come last."""
-    place = np.arange(len(log)) - log.student_start[log.student]
+    place = log.place
     surplus = np.cumsum(log.correct - predicted, dtype=float) - (log.correct - predicted)
     form = (surplus - surplus[log.student_start[log.student]]) / (place + 10)
     support = support - usual[log.tag_kc]

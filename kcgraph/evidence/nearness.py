@@ -20,7 +20,7 @@ def nearness_log_odds(log: Log, parents: Sequence[Sequence[int]]) -> Floats:
     clear ``parents`` favour it, so a course whose edges ignore the order gets nothing.
     """
     kcs = len(log.kcs)
-    place = (np.arange(len(log)) - log.student_start[log.student]) / np.diff(log.student_start)[log.student]
+    place = log.place / np.diff(log.student_start)[log.student]
     place = place[log.tag_answer]
     usual = np.bincount(log.tag_kc, place, kcs) / np.maximum(np.bincount(log.tag_kc, minlength=kcs), 1)
     if usual[log.tag_kc].var() <= LEAST_ORDER * place.var():

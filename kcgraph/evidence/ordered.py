@@ -68,7 +68,7 @@ def ordered_evidence(
     chosen = shortlist(sampled, question, gains(unaided, required), screen_again)
     fitted = dependents.refit(chosen.parents, ITERATIONS_LATE)
     if are_traits(chosen, fitted, lambda: gains(all_from_practice(unaided), required)):
-        candidates = chosen.listed[:, chosen.given :]
+        candidates = chosen.candidates
         nothing = with_penalty(
             Evidence(candidates, np.zeros((kcs, 2 ** candidates.shape[1])), 0, refusal=REFUSAL)
         )
@@ -83,7 +83,7 @@ def ordered_evidence(
 def _weighed(chosen: Shortlist, whole: Moments, trained: Moments) -> tuple[Evidence, Evidence]:
     """The evidence of both sums."""
     given, in_model = chosen.given, marked(chosen.listed, chosen.parents)
-    candidates = chosen.listed[:, given:]
+    candidates = chosen.candidates
     kcs, width = candidates.shape
 
     def evidence(sums: Moments, net: Net, trust: float) -> Evidence:

@@ -42,6 +42,10 @@ class Shortlist:
     first_screen: Floats
     first_leaders: list[Pair]
 
+    @property
+    def candidates(self) -> Ints:
+        return self.listed[:, self.given :]
+
 
 def shortlist(log: Log, question: Question, first: Floats, second: Screen) -> Shortlist:
     """``first`` is the screen with only the required edges. ``second`` screens with the leaders too."""

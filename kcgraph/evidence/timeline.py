@@ -52,7 +52,7 @@ class Timeline:
         slots_of_row[0] += 1
         slot_row = np.repeat(np.arange(len(kcs) + 1), np.append(slots_of_row, 1))
         since = slot_row * (len(log) + 1) + answer
-        opens_bin = (np.arange(len(log)) - log.student_start[log.student]) % BIN_ANSWERS == 0
+        opens_bin = log.place % BIN_ANSWERS == 0
         bin_of = np.cumsum(np.append(opens_bin, True), dtype=np.int32) - 1
         first_bin = slot_row * (bin_of[-1] + 1) + np.append(0, bin_of[:-1] + 1)[answer]
         since = since.astype(np.min_scalar_type(-since[-1] - 1))

@@ -13,7 +13,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from kcgraph.arrays import Floats, Ints, starts_of
+from kcgraph.arrays import Floats, Ints, stable_order, starts_of
 from kcgraph.data.log import Log
 
 
@@ -37,8 +37,8 @@ class Chains:
     @classmethod
     def of(cls, log: Log) -> Chains:
         """Lay out all tags of a log."""
-        # A stable sort of 16-bit keys is a radix sort, and leaves each KC's tags by student and time.
-        by_kc = np.argsort(log.tag_kc.astype(np.min_scalar_type(len(log.kcs))), kind="stable")
+        # A stable sort leaves each KC's tags by student and time.
+        by_kc = stable_order(log.tag_kc)
         kc, student = log.tag_kc[by_kc], log.student[log.tag_answer[by_kc]]
         first = np.flatnonzero(np.diff(kc, prepend=-1) | np.diff(student, prepend=-1))
         length = np.diff(first, append=len(by_kc))

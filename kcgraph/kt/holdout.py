@@ -9,6 +9,7 @@ import numpy as np
 
 from kcgraph.arrays import Bools, Ints
 from kcgraph.data.log import Log
+from kcgraph.data.shards import shuffled
 from kcgraph.errors import KcgraphError
 from kcgraph.kt.ids import UNSEEN, positions
 from kcgraph.kt.tracer import FitOptions, Trace, Tracer
@@ -19,7 +20,7 @@ _OPENING_ANSWERS = 20
 
 def student_folds(log: Log, folds: int, seed: int) -> Ints:
     """(students,) A random fold for each student. The folds' sizes differ by one at most."""
-    return np.random.default_rng(seed).permutation(len(log.students)) % folds
+    return shuffled(log, seed) % folds
 
 
 def require_two_students(log: Log) -> None:

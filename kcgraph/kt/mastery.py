@@ -100,7 +100,7 @@ def _cells(log: Log, item_rate: Floats) -> Cells:
     own, own_surplus = np.zeros(len(cells), np.float32), surplus[cells.answer]
     for now, previous in list(cells.chains.steps())[1:]:
         own[now] = own[previous] + own_surplus[previous]
-    answers = (np.arange(len(log)) - first)[cells.answer] - cells.chains.step
+    answers = log.place[cells.answer] - cells.chains.step
     ability = ((earlier - earlier[first])[cells.answer] - own) / (answers + 2 * PRIOR_ANSWERS)
     passed = cells.correct > item_rate.clip(*PASS_MARK_RANGE).take(cells.item)
     return replace(

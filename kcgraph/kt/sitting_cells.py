@@ -7,8 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from kcgraph.arrays import Floats, Ints, spans, starts_of
+from kcgraph.arrays import Floats, Ints, spans, stable_order, starts_of
 from kcgraph.data.log import Log
+from kcgraph.data.shards import shuffled
 
 AMPLE_STUDENTS_PER_KC = 4000
 
@@ -48,7 +49,7 @@ class SittingCells:
     def sample(self, seed: int) -> SittingCells:
         """The cells of random students, no more than it takes to give each KC an ample number."""
         log = self.log
-        rank = np.random.default_rng(seed).permutation(len(log.students))
+        rank = shuffled(log, seed)
         keep = np.zeros(len(log.students), bool)
         for kc in range(len(log.kcs)):
             students = self.student[self.of_kc(kc)]
@@ -75,7 +76,7 @@ class SittingCells:
     @cached_property
     def _by_kc(self) -> tuple[Ints, Ints]:
         kcs = len(self.log.kcs)
-        order = np.argsort(self.kc.astype(np.min_scalar_type(kcs)), kind="stable")
+        order = stable_order(self.kc)
         return order, starts_of(np.bincount(self.kc, minlength=kcs))
 
     @cached_property

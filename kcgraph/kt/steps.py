@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
+from kcgraph.arrays import stable_order
 from kcgraph.data.log import Log
 from kcgraph.errors import KcgraphError
 from kcgraph.kt.ids import positions
@@ -32,7 +33,7 @@ def _last_mastery(log: Log, trace: Trace, start: int, stop: int) -> pl.DataFrame
     tag_counts = np.diff(log.tag_start[start : stop + 1])
     first_student = int(log.student[start])
     pair = np.repeat(log.student[start:stop] - first_student, tag_counts) * len(log.kcs) + log.tag_kc[tags]
-    order = np.argsort(pair.astype(np.min_scalar_type(pair.max())), kind="stable")
+    order = stable_order(pair)
     pair = pair[order]
     first = np.flatnonzero(np.diff(pair, prepend=-1))
     answers = np.diff(first, append=len(pair))

@@ -119,8 +119,10 @@ def _held_out(job: Job, studied: Study, links: list[Link]) -> HeldOut | None:
         return None
     # A source that gave the whole log no edge is not worth a second run.
     bases = {link.basis for link in links}
-    evidence = studied.training_evidence() if "answers" in bases else studied.evidence
-    found = hill_climb(loss_table(evidence, job.constraints.required)) if "answers" in bases else []
+    evidence, found = studied.evidence, []
+    if "answers" in bases:
+        evidence = studied.training_evidence()
+        found = hill_climb(loss_table(evidence, job.constraints.required))
     pathways = pathway_edges(job.log.of_students(studied.students[0])) if "pathways" in bases else []
     edges = [link.pair for link in assemble(evidence, found, pathways, job.constraints)]
     return held_out_gain(job.log, studied.students, studied.tracer, edges)

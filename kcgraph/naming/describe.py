@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from kcgraph.graphs.words import counted
 from kcgraph.naming.corpus import Corpus
 from kcgraph.naming.keywords import choose_keywords, score_terms
 from kcgraph.naming.phrases import best_phrases, distinct_names, name_options
@@ -101,5 +102,5 @@ def overview(kcs: Sequence[NamedKC]) -> list[str]:
     for kc in sorted(kcs, key=lambda kc: -kc.items)[:SHOWN]:
         title = kc.name if kc.name == kc.kc else f"{kc.kc}  {kc.name}"
         keywords = f": {' '.join(kc.keywords[:5])}" if kc.keywords else ""
-        lines.append(f"  {title} ({kc.items:,} item{'s' * (kc.items != 1)}){keywords}")
+        lines.append(f"  {title} ({counted(kc.items, 'item')}){keywords}")
     return lines + [f"  and {len(kcs) - SHOWN:,} more"] * (len(kcs) > SHOWN)
