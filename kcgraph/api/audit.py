@@ -8,7 +8,7 @@ import networkx as nx
 
 from kcgraph.api.guards import check_not_negative, check_output_file
 from kcgraph.data.log import Log
-from kcgraph.data.read import LogOptions, LogSource, read_log
+from kcgraph.data.read import LogOptions, LogSource, log_files, read_log
 from kcgraph.data.sufficiency import require_enough
 from kcgraph.errors import KcgraphError
 from kcgraph.evidence.evidence import Pair, Question
@@ -41,9 +41,7 @@ def audit(
     The edges that the answers show and the map lacks follow. ``out`` is a CSV file for all findings.
     """
     check_not_negative(seed=seed)
-    check_output_file(
-        out, [*(log if isinstance(log, list | tuple) else [log]), graph, options.get("qmatrix")]
-    )
+    check_output_file(out, [*([] if isinstance(log, Log) else log_files(log)), graph, options.get("qmatrix")])
     mapped = read_edges(graph)
     progress("Reading the answers")
     answers = read_log(log, **options)

@@ -44,3 +44,11 @@ def test_the_command_keeps_formula_names_as_text(course, truth, tmp_path, capsys
     assert main(["audit", *files[:2], "--out", files[2], "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["edges"][0]["prerequisite"] == name
     assert f"\n'{name},{truth[0][1]},supported" in (tmp_path / "audit.csv").read_text()
+
+
+def test_the_findings_never_replace_a_file_of_a_log_folder(course, truth, tmp_path):
+    answers = (course / "log.csv").read_bytes()
+    (tmp_path / "term1.csv").write_bytes(answers)
+    with pytest.raises(kcgraph.KcgraphError, match="would be lost"):
+        kcgraph.audit(tmp_path, truth, tmp_path / "term1.csv")
+    assert (tmp_path / "term1.csv").read_bytes() == answers
