@@ -20,7 +20,7 @@ from benchmarks.peers import PEERS, Peer
 from kcgraph.data.frame import log_frame
 from kcgraph.data.log import Log
 from kcgraph.data.read import read_log
-from kcgraph.data.shards import shuffled
+from kcgraph.data.sampling import shuffled
 from kcgraph.graphs.comparison import compare_edges
 from kcgraph.graphs.graph import Edge
 
@@ -48,7 +48,7 @@ def pairs(edges: Iterable[Edge], status: str | None = None) -> Edges:
 
 
 def learned(log: Log) -> tuple[Edge, ...]:
-    return kcgraph.learn(log).record.graph.edges
+    return kcgraph.learn(log).kc_graph.edges
 
 
 def run(courses: Iterable[Case], peers: Mapping[str, Peer]) -> list[Result]:

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchmarks.peers import Edges
-from kcgraph.data.course_spec import CourseSpec
 from kcgraph.data.log import Log
 from kcgraph.data.read import read_log
-from kcgraph.data.simulate import simulate_course
 from kcgraph.graphs.edge_list import read_edges
+from kcgraph.simulator.courses import simulate_course
+from kcgraph.simulator.spec import CourseSpec
 
 GATED = CourseSpec()
 WEAKEST = CourseSpec(mechanism="weakest", growth="gradual")

@@ -11,13 +11,13 @@ import numpy as np
 import kcgraph
 from benchmarks.common import markdown_table
 from kcgraph.arrays import Bools, Floats, Ints
-from kcgraph.data.course_spec import CourseSpec
 from kcgraph.data.frame import log_frame
-from kcgraph.data.simulate import Course, simulate_course
+from kcgraph.diagnosis.causes import CauseFinder
+from kcgraph.diagnosis.whole_class import diagnose_class
 from kcgraph.graphs.dag import Dag
-from kcgraph.graphs.diagnosis.causes import CauseFinder
-from kcgraph.graphs.diagnosis.whole_class import diagnose_class
-from kcgraph.runs.record import Record
+from kcgraph.run import Run
+from kcgraph.simulator.courses import Course, simulate_course
+from kcgraph.simulator.spec import CourseSpec
 
 COURSES = {
     "gated, random order": CourseSpec(),
@@ -33,20 +33,20 @@ COURSES = {
 METHODS = ("diagnose", "weakest KC", "weakest direct prerequisite")
 
 
-def score(course: Course, record: Record) -> tuple[Floats, Floats]:
+def score(course: Course, run: Run) -> tuple[Floats, Floats]:
     """(methods,) The share of true roots, when asked about a student, and about each of their weak KCs."""
-    graph = record.graph
+    graph = run.kc_graph
     truth = Dag(len(graph.kcs), [(graph.index[a], graph.index[b]) for a, b in course.truth])
     mastered = course.mastered.T
     is_root = ~mastered & np.array([mastered[parents].all(axis=0) for parents in truth.parents])
-    finder = CauseFinder(graph, record.mastery)
-    mastery = np.nan_to_num(np.hstack([block for _, block in finder.blocks(record.mastery)]), nan=1)
+    finder = CauseFinder(graph, run.mastery)
+    mastery = np.nan_to_num(np.hstack([block for _, block in finder.blocks(run.mastery)]), nan=1)
 
     position = {student: place for place, student in enumerate(course.log.students)}
 
     def hits(focus: int | None) -> Bools:
         """(methods, stuck students) A cause of one KC must also be that KC, or truly lead to it."""
-        groups = diagnose_class(finder, record.mastery, focus, []).groups
+        groups = diagnose_class(finder, run.mastery, focus, []).groups
         students = np.array([position[student] for group in groups for student in group.students], int)
         first = np.array([graph.index[group.kc] for group in groups for _ in group.students], int)
         named = np.array([first, *_baselines(graph.dag, mastery[:, students], focus)])
@@ -81,7 +81,7 @@ def main() -> None:
         courses = [simulate_course(spec, seed) for seed in seeds]
         runs = [kcgraph.learn(log_frame(course.log), unordered=not course.log.ordered) for course in courses]
         shares.append(
-            np.mean([score(course, run.record) for course, run in zip(courses, runs, strict=True)], axis=0)
+            np.mean([score(course, run) for course, run in zip(courses, runs, strict=True)], axis=0)
         )
     shares.append(np.mean(shares, axis=0))
     for part, question in enumerate(("Asked about a student", "Asked about one weak KC")):

@@ -20,8 +20,8 @@ from benchmarks.common import markdown_table
 from kcgraph.agents.backends.backend import Backend, Reply, Request
 from kcgraph.agents.backends.mock import MockBackend
 from kcgraph.data.frame import log_frame
-from kcgraph.data.simulate import Course, simulate_course
 from kcgraph.graphs.comparison import compare_edges
+from kcgraph.simulator.courses import Course, simulate_course
 
 CHOICES = ("first", "second", "neither")
 JUDGES = {"right 75% of the time": 0.75, "random": 1 / 3, "contrary": 0.0}

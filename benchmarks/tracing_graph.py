@@ -11,11 +11,11 @@ import polars as pl
 
 import kcgraph
 from benchmarks.common import markdown_table
-from kcgraph.data.course_spec import CourseSpec
 from kcgraph.data.frame import log_frame
-from kcgraph.data.simulate import Course, simulate_course
 from kcgraph.kt.ids import positions
 from kcgraph.kt.registry import TRACERS
+from kcgraph.simulator.courses import Course, simulate_course
+from kcgraph.simulator.spec import CourseSpec
 
 SIZE = {"kcs": 10, "students": 300, "answers": 100, "multi_kc": 0.2}
 SPECS = [

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
+Pair = tuple[int, int]
+"""The indices of a prerequisite and of the KC that depends on it."""
 
 
 def sigmoid(x: Floats) -> Floats:
@@ -38,7 +40,7 @@ def stable_order(key: Ints) -> Ints:
     return np.argsort(key.astype(np.min_scalar_type(key.max(initial=0))), kind="stable")
 
 
-class Grouping:
+class GroupedSums:
     """Entries grouped by a small whole number, for summing many rows over the same groups."""
 
     def __init__(self, key: Ints) -> None:

@@ -16,8 +16,8 @@ from kcgraph.cli.main import COMMANDS, main
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 LAYERS = (
-    "errors progress arrays files data kt evidence graphs optimizer prompts agents naming runs.record report "
-    "runs learning api cli"
+    "errors progress wording arrays files swap data workers simulator optimizer kt graphs evidence diagnosis "
+    "prompts agents naming inference report run api cli"
 )
 
 

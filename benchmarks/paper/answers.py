@@ -14,16 +14,16 @@ from benchmarks.paper.problems import Curve, table_problem
 from benchmarks.paper.tables import teams, total_loss, two_way
 from kcgraph.agents.backends.registry import open_backend
 from kcgraph.agents.caller import Caller
-from kcgraph.data.course_spec import CourseSpec
-from kcgraph.data.shards import Workers
-from kcgraph.data.simulate import simulate_course
-from kcgraph.evidence.evidence import Question
-from kcgraph.evidence.study import study
+from kcgraph.evidence.answers.study import study
+from kcgraph.graphs.constraints import Constraints
 from kcgraph.kt.tracer import FitOptions
 from kcgraph.optimizer.climb import hill_climb
 from kcgraph.optimizer.controls import Options
 from kcgraph.optimizer.search import TableSearch
 from kcgraph.optimizer.table import LossTable
+from kcgraph.simulator.courses import simulate_course
+from kcgraph.simulator.spec import CourseSpec
+from kcgraph.workers import Workers
 
 Runs = dict[str, list[Curve]]
 """Each method's runs, which go round the tables in turn."""
@@ -40,7 +40,7 @@ COURSES = (
 def course_tables(courses: Sequence[CourseSpec] = COURSES) -> list[LossTable]:
     """The loss of each course, as ``learn`` computes it."""
     logs = (simulate_course(spec, seed).log for seed, spec in enumerate(courses))
-    found = (study(log, "mastery", Question(), FitOptions(), Workers()).evidence for log in logs)
+    found = (study(log, "mastery", Constraints(), FitOptions(), Workers()).evidence for log in logs)
     return [LossTable(evidence.candidates, evidence.loss()) for evidence in found]
 
 

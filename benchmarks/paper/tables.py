@@ -4,14 +4,13 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from kcgraph.arrays import Floats, Ints
-from kcgraph.optimizer.controls import Arc
+from kcgraph.arrays import Floats, Ints, Pair
 from kcgraph.optimizer.table import LossTable
 
 PENALTY = 10.0
 
 
-def total_loss(table: LossTable, edges: Iterable[Arc]) -> float:
+def total_loss(table: LossTable, edges: Iterable[Pair]) -> float:
     """The loss of the graph with these (parent, node) edges, which must be candidates."""
     masks = np.zeros(len(table.loss), dtype=int)
     for parent, node in edges:

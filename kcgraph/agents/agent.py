@@ -9,7 +9,8 @@ from pydantic import Field, ValidationInfo, field_validator
 from kcgraph.agents import rules
 from kcgraph.agents.caller import Question
 from kcgraph.agents.schema import Answer, Reason
-from kcgraph.optimizer.controls import Arc, Controls
+from kcgraph.arrays import Pair
+from kcgraph.optimizer.controls import Controls
 from kcgraph.optimizer.summary import STAKES_SHOWN, Stake, Summary
 from kcgraph.prompts.prompt import Glossary, Prompt
 
@@ -78,7 +79,7 @@ class Agent:
         edges = {self.edge_list: self._arcs(decision, summary)} if self.edge_list else {}
         return {self.factor: decision.value, **edges}
 
-    def _arcs(self, decision: Decision, summary: Summary) -> list[Arc]:
+    def _arcs(self, decision: Decision, summary: Summary) -> list[Pair]:
         stakes = self.stakes(summary)
         numbers = decision.edges if isinstance(decision, FeedbackDecision) else []
         return [(stakes[number - 1].parent, stakes[number - 1].node) for number in numbers]

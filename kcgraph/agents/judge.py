@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 
 from kcgraph.agents.caller import Caller, Question
 from kcgraph.agents.schema import Answer, Reason
-from kcgraph.evidence.evidence import Pair
+from kcgraph.arrays import Pair
 from kcgraph.progress import Progress
 from kcgraph.prompts.prompt import Glossary, Prompt
 

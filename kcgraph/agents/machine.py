@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Annotated, Any, TypedDict
@@ -14,9 +13,9 @@ from langgraph.graph import END, START, StateGraph
 from kcgraph.agents.agent import AGENTS, Agent, Row
 from kcgraph.agents.caller import Caller
 from kcgraph.agents.checkpoint import THREAD, open_checkpoint
-from kcgraph.optimizer.controls import Arc, Controls
-from kcgraph.optimizer.search import Search
-from kcgraph.optimizer.state import State, Stop
+from kcgraph.optimizer.controls import Controls
+from kcgraph.optimizer.search import Outcome, Search
+from kcgraph.optimizer.state import State
 from kcgraph.optimizer.summary import Summary
 from kcgraph.progress import Progress, silent
 from kcgraph.prompts.prompt import Glossary
@@ -24,20 +23,6 @@ from kcgraph.prompts.prompt import Glossary
 STEPS_A_GENERATION = 3
 GENERATIONS_A_MESSAGE = 5
 SUMMARY_COLUMNS = ("generation", "evaluations", "best_loss", "mean_loss", "diversity")
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """The end of a search."""
-
-    edges: list[Arc]
-    """The sorted (parent, node) edges of the best graph, without the fixed ones."""
-    loss: float
-    stop: Stop
-    generations: int
-    evaluations: int
-    history: list[Row]
-    """``generation, evaluations, best_loss, mean_loss, diversity``, and its ``ap, pf, nf``."""
 
 
 class Loop(TypedDict, total=False):

@@ -11,15 +11,16 @@ from kcgraph.agents.backends.mock import MockBackend
 from kcgraph.agents.backends.replay import ReplayBackend
 from kcgraph.agents.caller import Caller
 from kcgraph.agents.journal import Journal, finished_exchanges
-from kcgraph.agents.judge import Opinion, Pair, judge_pairs
+from kcgraph.agents.judge import Opinion, judge_pairs
 from kcgraph.agents.settings import DEFAULT_MAX_CALLS
 from kcgraph.agents.transcript import FORMAT_VERSION, Header, transcript_lines
+from kcgraph.arrays import Pair
 from kcgraph.optimizer.table import LossTable
 from kcgraph.progress import Progress, silent
 from kcgraph.prompts.prompt import Glossary
 
 if TYPE_CHECKING:
-    from kcgraph.agents.machine import Outcome
+    from kcgraph.optimizer.search import Outcome
 
 
 class Session:

@@ -7,24 +7,22 @@ from typing import Unpack
 import networkx as nx
 
 from kcgraph.api.guards import check_not_negative, check_output_file
+from kcgraph.arrays import Pair
 from kcgraph.data.log import Log
 from kcgraph.data.read import LogOptions, LogSource, log_files, read_log
 from kcgraph.data.sufficiency import require_enough
 from kcgraph.errors import KcgraphError
-from kcgraph.evidence.evidence import Pair, Question
-from kcgraph.evidence.study import default_tracer, study
-from kcgraph.evidence.traced import effects_and_mastery
+from kcgraph.evidence.answers.study import default_tracer
+from kcgraph.evidence.answers.support import Scales
+from kcgraph.evidence.audit import Audit, Auditor, Finding
+from kcgraph.evidence.effects import effects_and_mastery
 from kcgraph.files import PathLike, write_csv
-from kcgraph.graphs.assembly import assemble
-from kcgraph.graphs.audit import Audit, Auditor, Finding
 from kcgraph.graphs.constraints import Constraints
 from kcgraph.graphs.edge_list import EdgeList, EdgeSource, ListedEdge, read_edges
 from kcgraph.graphs.lookup import KCLookup
-from kcgraph.graphs.weighing import Scales
-from kcgraph.kt.tracer import FitOptions
-from kcgraph.learning.cluster import open_workers
-from kcgraph.learning.unaided import best_edges
+from kcgraph.inference import Job, infer
 from kcgraph.progress import Progress, silent
+from kcgraph.workers import open_workers
 
 
 def audit(
@@ -50,12 +48,12 @@ def audit(
     pairs = list(dict.fromkeys(place for place in located.values() if not isinstance(place, str)))
 
     with open_workers(None) as workers:
-        question = Question(include=tuple(pairs))
-        studied = study(
-            answers, default_tracer(answers), question, FitOptions(seed, progress=progress), workers
+        job = Job(
+            answers, answers.kcs, default_tracer(answers), None, Constraints(include=tuple(pairs)), seed
         )
-        found = best_edges(studied.evidence, (), seed)
-        links = assemble(studied.evidence, found, [], Constraints())
+        inference = infer(job, workers, progress=progress)
+        studied, found = inference.study, inference.outcome.edges
+        links = [link for link in inference.links if link.status == "supported"]
         lacking = _lacking([link.pair for link in links if link.direction_known], pairs)
         effects, _ = effects_and_mastery(answers, studied.tracer, pairs + lacking, workers)
 

@@ -14,9 +14,9 @@ from kcgraph.data.build import MissingKcsError
 from kcgraph.data.log import KC_SEPARATOR, Log
 from kcgraph.data.read import LogOptions, LogSource, read_log
 from kcgraph.data.sufficiency import THIN_STUDENTS, shortfall, thin_kcs, verdict
-from kcgraph.data.table import listed
 from kcgraph.errors import KcgraphError
 from kcgraph.files import PathLike, write_csv
+from kcgraph.wording import listed
 
 
 @dataclass(frozen=True)

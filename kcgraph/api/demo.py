@@ -1,10 +1,10 @@
 """``learn`` on a built-in course."""
 
 from kcgraph.api.learn import learn
-from kcgraph.data.demo_course import demo_course
 from kcgraph.files import PathLike
 from kcgraph.progress import Progress, silent
-from kcgraph.runs.run import Run
+from kcgraph.run import Run
+from kcgraph.simulator.demo import demo_course
 
 
 def demo(out: PathLike | None = None, *, progress: Progress = silent) -> Run:

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Unpack
 
 import polars as pl
 
+from kcgraph.diagnosis.causes import CauseFinder
+from kcgraph.diagnosis.student import StudentDiagnosis, diagnose_student
+from kcgraph.diagnosis.whole_class import ClassDiagnosis, diagnose_class
 from kcgraph.errors import KcgraphError
 from kcgraph.files import PathLike
-from kcgraph.graphs.diagnosis.causes import CauseFinder
-from kcgraph.graphs.diagnosis.student import StudentDiagnosis, diagnose_student
-from kcgraph.graphs.diagnosis.whole_class import ClassDiagnosis, diagnose_class
 from kcgraph.graphs.lookup import KCLookup, did_you_mean
-from kcgraph.graphs.words import counted, first_few
 from kcgraph.kt.steps import mastery_table
-from kcgraph.report.findings import left_out
-from kcgraph.runs.run import Run
+from kcgraph.report.overview import left_out
+from kcgraph.run import Run
+from kcgraph.wording import counted, first_few
 
 if TYPE_CHECKING:
     from kcgraph.data.read import LogOptions, LogSource
@@ -37,7 +37,7 @@ def diagnose(
     if log is None and any(options.values()):
         raise KcgraphError("The options for reading a log need a new log: give it with --log.")
     run = Run.of(run)
-    graph = run.record.graph
+    graph = run.kc_graph
     lookup = KCLookup(list(graph.index), {part.id: part.name for part in graph.kcs})
     focus = None if kc is None else lookup.find(str(kc))
     table, notes = (run.mastery, []) if log is None else _new_mastery(run, log, options)
@@ -57,11 +57,11 @@ def _new_mastery(run: Run, source: LogSource, options: LogOptions) -> tuple[pl.D
     if not run.overview.ordered:
         options = {**options, "unordered": True}
     log = read_log(source, **options)
-    unseen = [kc for kc in log.kcs if kc not in run.record.graph.index]
+    unseen = [kc for kc in log.kcs if kc not in run.kc_graph.index]
     if len(unseen) == len(log.kcs):
         raise KcgraphError(
             f"The log has none of the run's KCs. It has {first_few(unseen, 3)}, "
-            f"and the run has {first_few(list(run.record.graph.index), 3)}."
+            f"and the run has {first_few(list(run.kc_graph.index), 3)}."
         )
     notes = [*log.reading.notes, *left_out(log.reading.dropped)]
     if unseen:

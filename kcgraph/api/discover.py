@@ -16,13 +16,13 @@ from kcgraph.data.read import LogOptions, LogSource, log_files, read_log
 from kcgraph.data.table import TableSource
 from kcgraph.errors import KcgraphError
 from kcgraph.files import PathLike, write_csv
-from kcgraph.graphs.words import counted
 from kcgraph.naming.corpus import Corpus
 from kcgraph.naming.describe import NamedKC, describe_kcs, overview
 from kcgraph.naming.discovery import discover_kcs
 from kcgraph.naming.items import open_items, read_item_text
 from kcgraph.naming.namer import Namer
 from kcgraph.progress import Progress, silent
+from kcgraph.wording import counted
 
 if TYPE_CHECKING:
     from kcgraph.agents.backends.backend import Backend

@@ -12,11 +12,10 @@ from kcgraph.graphs.edge_list import EdgeSource, read_edges
 from kcgraph.graphs.export import WRITERS
 from kcgraph.graphs.formats import FORMATS
 from kcgraph.graphs.graph import chosen_statuses
-from kcgraph.graphs.svg import draw
 from kcgraph.graphs.tables import mastered_shares
-from kcgraph.graphs.words import counted
-from kcgraph.runs.folder import RUN_FILES
-from kcgraph.runs.run import Run
+from kcgraph.report.svg import draw
+from kcgraph.run import RUN_FILES, Run
+from kcgraph.wording import counted
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ def export(
     if isinstance(source, Run) or (isinstance(source, str | os.PathLike) and Path(source).is_dir()):
         run = Run.of(source)
         check_output_file(out, [run.folder / name for name in RUN_FILES if run.folder])
-        graph, shares = run.record.graph, mastered_shares(run.record.graph, run.mastery)
+        graph, shares = run.kc_graph, mastered_shares(run.kc_graph, run.mastery)
     else:
         check_output_file(out, [source])
         graph, shares = read_edges(source).as_graph(), None

@@ -1,7 +1,7 @@
 """Open a saved run."""
 
 from kcgraph.files import PathLike
-from kcgraph.runs.run import Run
+from kcgraph.run import Run
 
 
 def load_run(folder: PathLike) -> Run:

@@ -11,7 +11,7 @@ from kcgraph.agents.settings import DEFAULT_MAX_CALLS
 from kcgraph.api.guards import check_output_file
 from kcgraph.data.limits import MAX_KCS
 from kcgraph.data.log import KC_SEPARATOR
-from kcgraph.data.table import TableSource, listed
+from kcgraph.data.table import TableSource
 from kcgraph.errors import KcgraphError
 from kcgraph.files import PathLike, write_csv
 from kcgraph.naming.corpus import Corpus
@@ -19,6 +19,7 @@ from kcgraph.naming.describe import NamedKC, describe_kcs, overview
 from kcgraph.naming.items import open_items, read_item_text
 from kcgraph.naming.namer import Namer
 from kcgraph.progress import Progress, silent
+from kcgraph.wording import listed
 
 if TYPE_CHECKING:
     from kcgraph.agents.backends.backend import Backend

@@ -8,11 +8,11 @@ from typing import Any
 import polars as pl
 
 from kcgraph.api.guards import check_not_negative
-from kcgraph.data.course_spec import CourseSpec
 from kcgraph.data.frame import log_frame
-from kcgraph.data.simulate import simulate_course
 from kcgraph.errors import KcgraphError
 from kcgraph.files import PathLike, write_csv
+from kcgraph.simulator.courses import simulate_course
+from kcgraph.simulator.spec import CourseSpec
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,7 @@ class Simulation:
 def simulate(out: PathLike | None = None, *, seed: int = 0, **settings: Any) -> Simulation:
     """Simulate a course, and write ``log.csv`` and ``truth.csv`` in ``out`` if it is given.
 
-    ``settings`` are the fields of :class:`kcgraph.data.course_spec.CourseSpec`.
+    ``settings`` are the fields of :class:`kcgraph.simulator.spec.CourseSpec`.
     """
     check_not_negative(seed=seed)
     if out is not None:

@@ -3,8 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
-from kcgraph.cli.output import show_json
-from kcgraph.cli.status_option import add_status_option
+from kcgraph.cli.options import add_status_option, show_json
 
 
 def add_arguments(parser: ArgumentParser) -> None:

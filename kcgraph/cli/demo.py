@@ -3,7 +3,7 @@
 import shlex
 from argparse import ArgumentParser, Namespace
 
-from kcgraph.cli.output import show_progress
+from kcgraph.cli.options import show_progress
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -3,8 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
-from kcgraph.cli.log_options import add_log_options, log_options
-from kcgraph.cli.output import show_json
+from kcgraph.cli.options import add_log_options, log_options, show_json
 
 
 def add_arguments(parser: ArgumentParser) -> None:

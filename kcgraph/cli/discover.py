@@ -2,9 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from kcgraph.cli.log_options import add_log_options, log_options
-from kcgraph.cli.model_options import add_model_options, model_options
-from kcgraph.cli.output import show_progress
+from kcgraph.cli.options import add_log_options, add_model_options, log_options, model_options, show_progress
 
 
 def add_arguments(parser: ArgumentParser) -> None:

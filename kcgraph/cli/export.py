@@ -3,7 +3,7 @@
 import sys
 from argparse import ArgumentParser, Namespace
 
-from kcgraph.cli.status_option import add_status_option
+from kcgraph.cli.options import add_status_option
 from kcgraph.graphs.formats import FORMATS
 
 

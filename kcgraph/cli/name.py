@@ -2,8 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from kcgraph.cli.model_options import add_model_options, model_options
-from kcgraph.cli.output import show_progress
+from kcgraph.cli.options import add_model_options, model_options, show_progress
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import fields
 from typing import get_args
 
-from kcgraph.data.course_spec import CourseSpec
+from kcgraph.simulator.spec import CourseSpec
 
 HELP = {
     "kcs": "number of KCs",

@@ -2,8 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from kcgraph.cli.log_options import add_log_options, log_options
-from kcgraph.cli.output import show_json, show_progress
+from kcgraph.cli.options import add_log_options, log_options, show_json, show_progress
 from kcgraph.kt.registry import DEFAULT_PREDICTOR, TRACERS
 
 

@@ -56,6 +56,14 @@ class Log:
     """(answers,) The submitted source code, as an array of ``str`` objects."""
     kc_names: Mapping[str, str] = field(default_factory=dict)
     """Readable names of KCs, by id, where the file has both."""
+    student_names: Mapping[str, str] = field(default_factory=dict)
+    """Display names of students, by id, where the file has both."""
+    student_classes: Mapping[str, str] = field(default_factory=dict)
+    """Each student's class, by id, where the file says."""
+    item_quizzes: Mapping[str, str] = field(default_factory=dict)
+    """Each item's quiz, by id, where the log is a series of quizzes."""
+    dated: bool = False
+    """Whether ``time`` is in seconds, from dates."""
     reading: Reading = field(default_factory=Reading)
 
     def __len__(self) -> int:

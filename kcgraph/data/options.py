@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from typing import TypedDict
 
 from kcgraph.data.qmatrix import QMatrix, read_qmatrix
-from kcgraph.data.table import TableSource, listed
+from kcgraph.data.table import TableSource
 from kcgraph.data.times import DATE_ORDERS
 from kcgraph.errors import KcgraphError
+from kcgraph.wording import listed
 
 ROLES = ("student", "item", "kc", "correct", "time", "code", "out_of")
 

@@ -12,9 +12,10 @@ import polars as pl
 from kcgraph.data import names
 from kcgraph.data.log import KC_SEPARATOR
 from kcgraph.data.results import is_missing, result
-from kcgraph.data.table import Table, TableSource, key_of, listed, read_table
+from kcgraph.data.table import Table, TableSource, key_of, read_table
 from kcgraph.errors import KcgraphError
 from kcgraph.files import unescaped
+from kcgraph.wording import listed
 
 _LABEL_COLUMNS = {"", "id", "index", *map(key_of, names.ITEM + names.KC)}
 _TITLES = (

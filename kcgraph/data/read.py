@@ -18,8 +18,9 @@ from kcgraph.data.formats.registry import KNOWN_COLUMNS, format_of
 from kcgraph.data.log import KC_SEPARATOR, Log, Reading
 from kcgraph.data.options import LogOptions, Settings
 from kcgraph.data.qmatrix import QMatrix
-from kcgraph.data.table import TableSource, listed, read_tables
+from kcgraph.data.table import TableSource, read_tables
 from kcgraph.errors import KcgraphError
+from kcgraph.wording import listed
 
 __all__ = ["LogOptions", "LogSource", "log_files", "read_log"]
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median_high
@@ -18,6 +18,7 @@ from kcgraph.data.log import KC_SEPARATOR
 from kcgraph.data.text import HEAD_ROWS, head_of, read_text, requoted, separator_of
 from kcgraph.errors import KcgraphError
 from kcgraph.files import PathLike, unescaped
+from kcgraph.wording import listed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,13 +32,6 @@ _BARE_CELL = re.compile(r"([01]([.,]\d*)?|true|false|na|nan|)", re.IGNORECASE)
 def key_of(name: str) -> str:
     """A column's name without letter case, spaces or punctuation."""
     return re.sub(r"[\W_]", "", name.casefold())
-
-
-def listed(names: Iterable[str], most: int = 12) -> str:
-    """Some names for a message, cut short if there are many."""
-    names = list(names)
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(repr(name[:50]) for name in names[:most]) + more
 
 
 def trimmed(cells: pl.Expr) -> pl.Expr:

@@ -9,7 +9,8 @@ from kcgraph.arrays import Ints, spans, starts_of
 from kcgraph.data.distinct import factorised
 from kcgraph.data.limits import MAX_KCS, refuse_too_many_kcs
 from kcgraph.data.log import KC_SEPARATOR
-from kcgraph.data.table import Table, listed
+from kcgraph.data.table import Table
+from kcgraph.wording import listed
 
 _BLOCK = 1 << 16
 

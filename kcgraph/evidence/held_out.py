@@ -3,32 +3,35 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from kcgraph.arrays import Floats, Ints, logit, sigmoid
+from kcgraph.arrays import Floats, Ints, Pair, logit, sigmoid
 from kcgraph.data.log import Log
-from kcgraph.data.shards import enough, shuffled, threads
-from kcgraph.evidence.evidence import HeldOut, Pair, by_dependent, padded
-from kcgraph.evidence.timeline import Timeline
+from kcgraph.data.sampling import enough
+from kcgraph.evidence.answers.gains import by_dependent, padded
+from kcgraph.evidence.answers.timeline import Timeline
 from kcgraph.kt.mastery_model import Cells
 from kcgraph.kt.metrics import log_loss
 from kcgraph.kt.tracer import Tracer, mean_over_tags
+from kcgraph.workers import threads
 
-HELD_OUT_SHARE = 0.15
-MIN_HELD_OUT = 8
 ANSWERS = 60_000
 """About as many answers as this are used on each side, which is ample for a handful of coefficients."""
 _GRAPH_FEATURES = 2
 
 
-def hold_out(log: Log, seed: int) -> tuple[Ints, Ints]:
-    """The training students and the held-out ones, each in a random order. A small class holds none out."""
-    students = shuffled(log, seed)
-    count = round(HELD_OUT_SHARE * len(students))
-    count *= count >= MIN_HELD_OUT
-    return students[count:], students[:count]
+@dataclass(frozen=True)
+class HeldOut:
+    """How well the answers of students are predicted by a graph and model learned without them."""
+
+    students: int
+    answers: int
+    log_loss_without: float
+    """Mean log loss for each answer, with no graph."""
+    log_loss_with: float
 
 
 def held_out_gain(log: Log, students: tuple[Ints, Ints], tracer: Tracer, edges: Sequence[Pair]) -> HeldOut:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import networkx as nx
 
 from kcgraph.graphs.dag import Dag
-from kcgraph.graphs.words import counted, printable
+from kcgraph.wording import counted, printable
 
 IdPair = tuple[str, str]
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from kcgraph.arrays import Pair
 from kcgraph.errors import KcgraphError
 from kcgraph.graphs.dag import find_cycle
 from kcgraph.graphs.edge_list import EdgeSource, read_edges
@@ -15,9 +16,11 @@ from kcgraph.graphs.lookup import KCLookup
 class Constraints:
     """Sorted (prerequisite, dependent) pairs of KC indices. The required ones are acyclic."""
 
-    required: tuple[tuple[int, int], ...] = ()
-    forbidden: tuple[tuple[int, int], ...] = ()
+    required: tuple[Pair, ...] = ()
+    forbidden: tuple[Pair, ...] = ()
     """Each rules out one direct edge."""
+    include: tuple[Pair, ...] = ()
+    """Pairs that the answers must be tested on where there is room, such as an audited map's edges."""
 
     @classmethod
     def read(

@@ -123,7 +123,7 @@ def _as_frame(source: Any) -> Any:
     """A data frame of the edges. Types go by their attributes, to import neither pandas nor networkx."""
     if hasattr(source, "columns"):
         return source
-    if hasattr(source, "record"):
+    if hasattr(source, "kc_graph"):
         return source.edges
     if hasattr(source, "is_directed"):
         if not source.is_directed():

@@ -10,7 +10,7 @@ import polars as pl
 
 from kcgraph.files import guarded
 from kcgraph.graphs.graph import KCGraph
-from kcgraph.graphs.words import printable
+from kcgraph.wording import printable
 
 _DOT_STYLES = {"supported": "solid", "suggested": "dashed", "required": "bold"}
 _MERMAID_ARROWS = {"supported": "-->", "suggested": "-.->", "required": "==>"}

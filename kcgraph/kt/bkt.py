@@ -10,10 +10,11 @@ import numpy as np
 
 from kcgraph.arrays import Floats, Ints
 from kcgraph.data.log import Log
-from kcgraph.data.shards import shards, threads
+from kcgraph.data.sampling import shards
 from kcgraph.kt.chain import Chains, Dynamics, backward, forward
 from kcgraph.kt.ids import positions
 from kcgraph.kt.tracer import FitOptions, Trace, Tracer, mean_over_tags
+from kcgraph.workers import threads
 
 PARAMETERS = ("start", "learn", "forget", "guess", "slip")
 _FIRST = np.array([0.4, 0.15, 0.02, 0.25, 0.1])

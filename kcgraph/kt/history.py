@@ -10,13 +10,14 @@ from threadpoolctl import threadpool_limits
 
 from kcgraph.arrays import Floats, Ints, logit
 from kcgraph.data.log import Log
-from kcgraph.data.shards import shards, threads
+from kcgraph.data.sampling import shards
 from kcgraph.kt.bkt import BKT
 from kcgraph.kt.history_features import features, item_sums
 from kcgraph.kt.holdout import cross_trace, require_two_students, student_folds, validation_students
 from kcgraph.kt.ids import positions
 from kcgraph.kt.network import Network, fit_network
 from kcgraph.kt.tracer import FitOptions, Trace, Tracer
+from kcgraph.workers import threads
 
 _FOLDS = 10
 _CHAIN_FOLDS = 5

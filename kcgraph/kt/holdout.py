@@ -9,7 +9,7 @@ import numpy as np
 
 from kcgraph.arrays import Bools, Ints
 from kcgraph.data.log import Log
-from kcgraph.data.shards import shuffled
+from kcgraph.data.sampling import shuffled
 from kcgraph.errors import KcgraphError
 from kcgraph.kt.ids import UNSEEN, positions
 from kcgraph.kt.tracer import FitOptions, Trace, Tracer

@@ -9,7 +9,7 @@ import numpy as np
 
 from kcgraph.arrays import Floats
 from kcgraph.data.log import Log
-from kcgraph.data.shards import enough, shards, shuffled
+from kcgraph.data.sampling import enough, shards, shuffled
 from kcgraph.kt.ids import positions
 from kcgraph.kt.mastery_fit import SlopePrior, first_guess, fit
 from kcgraph.kt.mastery_model import Beliefs, Cells, Parameters

@@ -8,10 +8,10 @@ from functools import partial
 
 import numpy as np
 
-from kcgraph.arrays import Floats, Grouping, logit
+from kcgraph.arrays import Floats, GroupedSums, logit
 from kcgraph.data.log import Log
-from kcgraph.data.shards import threads
 from kcgraph.kt.mastery_model import FORGET, GUESS, KNOW, Beliefs, Cells, Parameters
+from kcgraph.workers import threads
 
 LEVEL_PRECISION = 3.0
 """How firmly a KC's level is drawn to the mean over KCs, and an item's ease to zero."""
@@ -45,7 +45,7 @@ def first_guess(log: Log, slopes: Floats) -> Parameters:
 def fit(groups: Sequence[Cells], parameters: Parameters, prior: SlopePrior, iterations: int) -> Parameters:
     """Improve the parameters on the cells of some groups of students."""
     with threads() as mapper:
-        groupings = list(mapper(Grouping, (cells.kc for cells in groups)))
+        groupings = list(mapper(GroupedSums, (cells.kc for cells in groups)))
         for _ in range(iterations):
             expected = mapper(partial(_expect, parameters), zip(groups, groupings, strict=True))
             groups, sums = zip(*expected, strict=True)
@@ -55,7 +55,7 @@ def fit(groups: Sequence[Cells], parameters: Parameters, prior: SlopePrior, iter
     return parameters
 
 
-def _expect(parameters: Parameters, group: tuple[Cells, Grouping]) -> tuple[Cells, tuple[np.ndarray, ...]]:
+def _expect(parameters: Parameters, group: tuple[Cells, GroupedSums]) -> tuple[Cells, tuple[np.ndarray, ...]]:
     """The cells with fresh partners, and the sums of ``_maximise``."""
     cells, kc = group
     beliefs = Beliefs(cells, parameters)

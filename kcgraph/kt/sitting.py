@@ -9,7 +9,7 @@ import numpy as np
 
 from kcgraph.arrays import Floats, logit, sigmoid
 from kcgraph.data.log import Log
-from kcgraph.data.shards import shards
+from kcgraph.data.sampling import shards
 from kcgraph.kt.ids import positions
 from kcgraph.kt.sitting_cells import SittingCells
 from kcgraph.kt.sitting_model import SittingModel, ability_posterior

@@ -9,7 +9,7 @@ import numpy as np
 
 from kcgraph.arrays import Floats, Ints, spans, stable_order, starts_of
 from kcgraph.data.log import Log
-from kcgraph.data.shards import shuffled
+from kcgraph.data.sampling import shuffled
 
 AMPLE_STUDENTS_PER_KC = 4000
 

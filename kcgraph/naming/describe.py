@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from kcgraph.graphs.words import counted
 from kcgraph.naming.corpus import Corpus
 from kcgraph.naming.keywords import choose_keywords, score_terms
 from kcgraph.naming.phrases import best_phrases, distinct_names, name_options
 from kcgraph.naming.vectors import tf_idf
+from kcgraph.wording import counted
 
 TYPICAL_ITEMS = 3
 EXCERPT = 200

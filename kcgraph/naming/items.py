@@ -9,9 +9,10 @@ import polars as pl
 from kcgraph.data import names
 from kcgraph.data.log import KC_SEPARATOR
 from kcgraph.data.qmatrix import matching_names
-from kcgraph.data.table import Table, TableSource, key_of, listed, read_table, trimmed
+from kcgraph.data.table import Table, TableSource, key_of, read_table, trimmed
 from kcgraph.errors import KcgraphError
 from kcgraph.files import unescaped
+from kcgraph.wording import listed
 
 TEXT = (
     *("text", "item text", "question text", "problem text", "body", "problem body", "stem", "prompt"),

@@ -4,12 +4,12 @@ import heapq
 from collections import defaultdict
 from collections.abc import Iterable
 
-from kcgraph.optimizer.controls import Arc
+from kcgraph.arrays import Pair
 from kcgraph.optimizer.evolution import TOLERANCE
 from kcgraph.optimizer.table import LossTable
 
 
-def hill_climb(table: LossTable) -> list[Arc]:
+def hill_climb(table: LossTable) -> list[Pair]:
     """The sorted (parent, node) edges that greedy search reaches from none, without the fixed edges."""
     return Climber(table).climb()
 
@@ -17,7 +17,7 @@ def hill_climb(table: LossTable) -> list[Arc]:
 class Climber:
     """One climb. Each arc offers a move: to be removed if present, else added, in place of its opposite."""
 
-    def __init__(self, table: LossTable, start: Iterable[Arc] = ()) -> None:
+    def __init__(self, table: LossTable, start: Iterable[Pair] = ()) -> None:
         self._loss = table.loss
         self._bits = [
             {parent: 1 << column for column, parent in enumerate(row) if parent >= 0}
@@ -29,12 +29,12 @@ class Climber:
             self._parents[node].append(parent)
         for parent, node in start:
             self._toggle(parent, node)
-        self._changes: dict[Arc, float] = {}
-        self._moves: list[tuple[float, Arc]] = []
-        self._blocked_by: dict[Arc, list[Arc]] = defaultdict(list)
+        self._changes: dict[Pair, float] = {}
+        self._moves: list[tuple[float, Pair]] = []
+        self._blocked_by: dict[Pair, list[Pair]] = defaultdict(list)
         self.lookups = 0
 
-    def climb(self) -> list[Arc]:
+    def climb(self) -> list[Pair]:
         """Move until no move helps, and return the edges."""
         for node in range(len(self._bits)):
             self._rescore(node)
@@ -63,15 +63,15 @@ class Climber:
             self._changes[parent, node] = losses.item(mask ^ bit) - now
         self.lookups += 1 + len(self._bits[node])
 
-    def _change(self, arc: Arc) -> float:
+    def _change(self, arc: Pair) -> float:
         parent, node = arc
         return self._changes[arc] + (self._changes[node, parent] if self._has(node, parent) else 0.0)
 
-    def _offer(self, arc: Arc) -> None:
+    def _offer(self, arc: Pair) -> None:
         if arc in self._changes and (change := self._change(arc)) < -TOLERANCE:
             heapq.heappush(self._moves, (change, arc))
 
-    def _try(self, arc: Arc) -> None:
+    def _try(self, arc: Pair) -> None:
         parent, node = arc
         if not self._has(*arc) and (path := self._path(node, parent)):
             # The move is worth another look only once this path is broken.
@@ -90,7 +90,7 @@ class Climber:
             for waiting in self._blocked_by.pop((tail, head), ()):
                 self._offer(waiting)
 
-    def _path(self, source: int, target: int) -> list[Arc]:
+    def _path(self, source: int, target: int) -> list[Pair]:
         """The edges of a path from source to target, other than a direct edge that can be reversed."""
         toward_target = {target: target}
         frontier = [target]

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass, fields, replace
 
-Arc = tuple[int, int]
-"""A directed edge, as (parent, node)."""
+from kcgraph.arrays import Pair
 
 
 @dataclass(frozen=True)
@@ -16,9 +15,9 @@ class Controls:
     """Positive factor: how often an explorer adds an edge that lowered the loss."""
     nf: float = 0.4
     """Negative factor: how often an explorer drops an edge that raised the loss."""
-    promote: tuple[Arc, ...] = ()
+    promote: tuple[Pair, ...] = ()
     """Edges that every explorer tries. One that is not a candidate is ignored."""
-    remove: tuple[Arc, ...] = ()
+    remove: tuple[Pair, ...] = ()
     """Edges that every explorer does without. A fixed one stays."""
 
     def __post_init__(self) -> None:

@@ -2,18 +2,18 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kcgraph.arrays import Floats, Ints
+from kcgraph.arrays import Floats, Ints, Pair
 from kcgraph.optimizer.climb import Climber
-from kcgraph.optimizer.controls import Arc, Controls, Options
+from kcgraph.optimizer.controls import Controls, Options
 from kcgraph.optimizer.evolution import TOLERANCE, Evolution, Offspring
 from kcgraph.optimizer.reorder import Reorderer
 from kcgraph.optimizer.scorer import Scored, Scorer
 from kcgraph.optimizer.space import EdgeSpace
-from kcgraph.optimizer.state import State
+from kcgraph.optimizer.state import State, Stop
 from kcgraph.optimizer.summary import Summary, summarise
 from kcgraph.optimizer.table import LossTable
 
@@ -23,6 +23,20 @@ TABLE_MUTATION = 0.05
 """Higher than for a black box, because selection node by node keeps a good change among bad ones."""
 FIRST_REORDERING = 3
 """Reordering takes the most look-ups, and easy tables are solved before this generation."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The end of a search."""
+
+    edges: list[Pair]
+    """The sorted (parent, node) edges of the best graph, without the fixed ones."""
+    loss: float
+    stop: Stop
+    generations: int
+    evaluations: int
+    history: list[dict[str, float]]
+    """``generation, evaluations, best_loss, mean_loss, diversity``, and its ``ap, pf, nf``."""
 
 
 class Search(ABC):
@@ -38,11 +52,21 @@ class Search(ABC):
     def step(self, state: State, controls: Controls) -> State:
         """The next generation."""
 
+    def run(self) -> Outcome:
+        """Search to the end under fixed controls, keeping no history."""
+        state = self.start()
+        while not state.stop:
+            state = self.step(state, Controls())
+        last = self.summary(state)
+        return Outcome(
+            self.best_edges(state), last.best_loss, state.stop, last.generation, last.evaluations, []
+        )
+
     def summary(self, state: State) -> Summary:
         """How the search stands."""
         return summarise(self.evolution.space, state)
 
-    def best_edges(self, state: State) -> list[Arc]:
+    def best_edges(self, state: State) -> list[Pair]:
         """The sorted (parent, node) edges of the best graph, without the fixed edges."""
         return self.evolution.space.listed(self.evolution.space.present(state.edges[0]))
 
@@ -135,7 +159,7 @@ class TableSearch(Search):
             graphs = self._merge(graphs[first], graphs[count - 1 - first])
         return graphs
 
-    def _climb(self, start: list[Arc]) -> Scored:
+    def _climb(self, start: list[Pair]) -> Scored:
         scorer = self._scorer
         climber = Climber(scorer.table, start)
         reached = self._space.among(climber.climb())

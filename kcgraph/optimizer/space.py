@@ -4,8 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from kcgraph.arrays import Bools, Floats, Ints
-from kcgraph.optimizer.controls import Arc
+from kcgraph.arrays import Bools, Floats, Ints, Pair
 from kcgraph.optimizer.traversal import depth_first, strong_components
 
 UNTANGLING_ROUNDS = 8
@@ -19,7 +18,7 @@ class EdgeSpace:
     a topological order, its ``ranks`` (graphs, nodes).
     """
 
-    def __init__(self, nodes: int, parent: Ints, child: Ints, fixed: Sequence[Arc] = ()) -> None:
+    def __init__(self, nodes: int, parent: Ints, child: Ints, fixed: Sequence[Pair] = ()) -> None:
         self.nodes = nodes
         self.parent, self.child = parent.astype(np.intp), child.astype(np.intp)
         self.fixed = np.array(fixed, dtype=np.intp).reshape(-1, 2)
@@ -39,11 +38,11 @@ class EdgeSpace:
         edges[graph, self.pair[arc]] = self.sign[arc]
         return edges
 
-    def listed(self, present: Bools) -> list[Arc]:
+    def listed(self, present: Bools) -> list[Pair]:
         """One graph as a sorted list of edges, without the fixed ones."""
         return sorted(zip(self.parent[present].tolist(), self.child[present].tolist(), strict=True))
 
-    def among(self, arcs: Iterable[Arc]) -> Bools:
+    def among(self, arcs: Iterable[Pair]) -> Bools:
         """(arcs,) Which of the candidates are listed."""
         known = range(self.nodes)
         codes = [parent * self.nodes + child for parent, child in arcs if parent in known and child in known]

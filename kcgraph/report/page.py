@@ -4,26 +4,35 @@ import json
 from collections.abc import Sequence
 from importlib.resources import files
 from string import Template
+from typing import Any
+
+import polars as pl
 
 from kcgraph import __version__
 from kcgraph.graphs.graph import KC, KCGraph, Status
-from kcgraph.graphs.svg import MASTERY_BANDS, arrow, draw
 from kcgraph.graphs.tables import mastered_shares
-from kcgraph.graphs.words import MEANINGS, counted, explain, percent, strongest_first
-from kcgraph.report import findings, sections
+from kcgraph.report import sections
+from kcgraph.report.edge_words import MEANINGS, explain, strongest_first
 from kcgraph.report.markup import Html, joined, tag
-from kcgraph.runs.record import Record
+from kcgraph.report.overview import Overview, what_was_found, what_was_read
+from kcgraph.report.svg import MASTERY_BANDS, arrow, draw
+from kcgraph.wording import counted, percent
 
 
-def report_page(record: Record) -> str:
+def report_page(
+    graph: KCGraph,
+    overview: Overview,
+    mastery: pl.DataFrame,
+    history: pl.DataFrame,
+    transcript: Sequence[dict[str, Any]],
+) -> str:
     """The whole page."""
-    graph, overview = record.graph, record.overview
-    shares = mastered_shares(graph, record.mastery)
+    shares = mastered_shares(graph, mastery)
     return Template(_asset("page.html")).substitute(
         style=_asset("page.css"),
         script=_asset("viewport.js") + _asset("page.js"),
         version=__version__,
-        lead=joined([findings.what_was_read(record)[0], " ", findings.what_was_found(graph)]),
+        lead=joined([what_was_read(overview, graph)[0], " ", what_was_found(graph)]),
         notice=tag("p", overview.empty_reason, class_="notice") if overview.empty_reason else "",
         drawing=draw(graph, shares),
         legend=_legend(graph),
@@ -31,8 +40,8 @@ def report_page(record: Record) -> str:
         teaching_order=sections.teaching_order(graph),
         edges=sections.edges(graph),
         thin=sections.thin_kcs(graph),
-        data=sections.data(record),
-        search=sections.search(record),
+        data=sections.data(overview, graph),
+        search=sections.search(overview, history, transcript),
         graph_json=_graph_json(graph, shares),
     )
 

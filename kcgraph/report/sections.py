@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
+import polars as pl
+
 from kcgraph.graphs.graph import Edge, KCGraph
-from kcgraph.graphs.words import chance, counted, percent, strongest_first
-from kcgraph.report import findings
 from kcgraph.report.charts import line_chart
+from kcgraph.report.edge_words import strongest_first
 from kcgraph.report.markup import Html, joined, paragraphs, table, tag
-from kcgraph.runs.record import Record
+from kcgraph.report.overview import Overview, held_out_gain, how_it_searched, what_was_read
+from kcgraph.wording import chance, counted, percent
 
 _BOTTLENECKS = 8
 _AGENTS = {
@@ -89,18 +91,18 @@ def edges(graph: KCGraph) -> Html:
     return table("All edges", header, map(row, strongest_first(graph)))
 
 
-def search(record: Record) -> Html:
+def search(overview: Overview, history: pl.DataFrame, transcript: Sequence[dict[str, Any]]) -> Html:
     """The loss, the three controls, and what the agents decided."""
-    parts = [tag("p", " ".join(findings.how_it_searched(record.overview)))]
-    if len(record.history) > 1:
+    parts = [tag("p", " ".join(how_it_searched(overview)))]
+    if len(history) > 1:
         losses = {"best_loss": "best graph", "mean_loss": "mean of all graphs"}
         controls = {"ap": "AP: share kept as superior", "pf": "PF: adding edges", "nf": "NF: removing edges"}
         charts = (
-            line_chart("Loss (lower is better)", record.history, losses),
-            line_chart("The agents' controls", record.history, controls, (0, 1)),
+            line_chart("Loss (lower is better)", history, losses),
+            line_chart("The agents' controls", history, controls, (0, 1)),
         )
         parts.append(tag("div", *charts, class_="columns"))
-    if decisions := [_decision(line) for line in record.transcript if "decision" in line]:
+    if decisions := [_decision(line) for line in transcript if "decision" in line]:
         parts.append(tag("h3", "The agents' decisions"))
         parts.append(table("The agents' decisions", ("Generation", "Agent", "Set", "Reason"), decisions))
     return joined(parts)
@@ -119,9 +121,9 @@ def _decision(line: dict[str, Any]) -> Sequence[object]:
     return line["generation"], agent, f"{control}\N{NO-BREAK SPACE}{decision['value']:.2f}", reason
 
 
-def data(record: Record) -> Html:
+def data(overview: Overview, graph: KCGraph) -> Html:
     """What was read, and the test on held-out students."""
-    return paragraphs([*findings.what_was_read(record), findings.held_out_gain(record.overview)])
+    return paragraphs([*what_was_read(overview, graph), held_out_gain(overview)])
 
 
 def _kc_link(graph: KCGraph, position: int) -> Html:

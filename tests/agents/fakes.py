@@ -11,10 +11,10 @@ import polars as pl
 from kcgraph.agents.agent import Decision
 from kcgraph.agents.backends.backend import Reply
 from kcgraph.agents.caller import Question
-from kcgraph.data.course_spec import CourseSpec
 from kcgraph.data.frame import log_frame
-from kcgraph.data.simulate import simulate_course
 from kcgraph.prompts.prompt import Prompt
+from kcgraph.simulator.courses import simulate_course
+from kcgraph.simulator.spec import CourseSpec
 
 VALID = '{"reason": "by the model", "value": 0.25}'
 BY_RULE = Decision(reason="by rule", value=0.5)

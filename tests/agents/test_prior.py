@@ -7,13 +7,13 @@ import pytest
 
 from benchmarks.judges import ScriptedJudge, scores
 from kcgraph.agents.backends.mock import MockBackend
-from kcgraph.data.course_spec import CourseSpec
-from kcgraph.data.simulate import simulate_course
-from kcgraph.evidence.evidence import Evidence, members
-from kcgraph.graphs.assembly import assemble
+from kcgraph.evidence.answers.gains import Evidence, members
+from kcgraph.evidence.answers.support import Scales
+from kcgraph.evidence.assembly import assemble
+from kcgraph.evidence.opinions import MOST_LOG_ODDS, opinion_log_odds, pairs_to_judge
 from kcgraph.graphs.constraints import Constraints
-from kcgraph.graphs.prior import MOST_LOG_ODDS, opinion_log_odds, pairs_to_judge
-from kcgraph.graphs.weighing import Scales
+from kcgraph.simulator.courses import simulate_course
+from kcgraph.simulator.spec import CourseSpec
 
 KCS = 8
 FOUND = [(0, 1), (1, 2), (2, 3)]

@@ -2,11 +2,11 @@ import numpy as np
 import polars as pl
 import pytest
 
-from kcgraph.data.course_spec import CourseSpec
 from kcgraph.data.frame import log_frame
 from kcgraph.data.read import read_log
-from kcgraph.data.simulate import simulate_course
 from kcgraph.errors import KcgraphError
+from kcgraph.simulator.courses import simulate_course
+from kcgraph.simulator.spec import CourseSpec
 
 
 @pytest.fixture(scope="module")

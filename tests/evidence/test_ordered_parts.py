@@ -6,15 +6,15 @@ from itertools import product
 import numpy as np
 import pytest
 
-from kcgraph.data.course_spec import CourseSpec
-from kcgraph.data.simulate import simulate_course
-from kcgraph.evidence import tables
-from kcgraph.evidence.evidence import members
-from kcgraph.evidence.moments import Sensitivity
-from kcgraph.evidence.timeline import Timeline
+from kcgraph.evidence.answers.gains import members
+from kcgraph.evidence.answers.ordered import tables
+from kcgraph.evidence.answers.ordered.moments import Sensitivity
+from kcgraph.evidence.answers.timeline import Timeline
 from kcgraph.kt.chain import Chains, Dynamics, backward, forward
 from kcgraph.kt.mastery_fit import first_guess
 from kcgraph.kt.mastery_model import Beliefs, Cells
+from kcgraph.simulator.courses import simulate_course
+from kcgraph.simulator.spec import CourseSpec
 
 
 @pytest.fixture

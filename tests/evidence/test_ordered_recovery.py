@@ -6,18 +6,17 @@ import numpy as np
 import pytest
 
 import kcgraph
-from kcgraph.data.course_spec import CourseSpec
-from kcgraph.data.demo_course import demo_course
-from kcgraph.data.simulate import simulate_course
 from kcgraph.graphs.comparison import compare_edges
-from kcgraph.graphs.constraints import Constraints
-from kcgraph.learning.unaided import links_of
+from kcgraph.inference import Job, infer
+from kcgraph.simulator.courses import simulate_course
+from kcgraph.simulator.demo import demo_course
+from kcgraph.simulator.spec import CourseSpec
 
 SMALL = CourseSpec(kcs=10, students=1800, answers=100)
 
 
 def supported(log, tracer="mastery"):
-    links = links_of(log, tracer, Constraints(), seed=0)
+    links = infer(Job(log, log.kcs, tracer)).links
     return [(log.kcs[link.pair[0]], log.kcs[link.pair[1]]) for link in links if link.status == "supported"]
 
 

@@ -8,10 +8,10 @@ import polars as pl
 import pytest
 
 from kcgraph.data.build import build_log
-from kcgraph.data.course_spec import CourseSpec
-from kcgraph.data.simulate import simulate_course
 from kcgraph.evidence import pair_sums
 from kcgraph.evidence.pathways import pathway_edges
+from kcgraph.simulator.courses import simulate_course
+from kcgraph.simulator.spec import CourseSpec
 
 TAUGHT = [3, 0, 5, 1, 4, 2]
 CHAIN = set(pairwise(TAUGHT))

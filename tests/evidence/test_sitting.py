@@ -10,17 +10,18 @@ import pytest
 import kcgraph
 from kcgraph.arrays import sigmoid
 from kcgraph.data.build import build_log
-from kcgraph.data.course_spec import CourseSpec
-from kcgraph.data.simulate import simulate_course
-from kcgraph.evidence.evidence import Question
-from kcgraph.evidence.sitting import sitting_evidence
+from kcgraph.evidence.answers.exams.scores import sitting_evidence
 from kcgraph.graphs.comparison import compare_edges
+from kcgraph.graphs.constraints import Constraints
 from kcgraph.graphs.dag import transitive_reduction
 from kcgraph.kt import sitting_cells
 from kcgraph.kt.sitting import SittingTracer
 from kcgraph.kt.steps import mastery_table
 from kcgraph.kt.tracer import FitOptions
-from kcgraph.learning.unaided import best_edges
+from kcgraph.optimizer.search import TableSearch
+from kcgraph.optimizer.table import LossTable
+from kcgraph.simulator.courses import simulate_course
+from kcgraph.simulator.spec import CourseSpec
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 PARENTS = [[], [0], [0], [1], [1, 2], [2], [4], [3, 5]]
@@ -53,7 +54,11 @@ def hierarchy(parents=PARENTS, students=1500, slope=0.7):
 
 
 def evidence_of(log, **question):
-    return sitting_evidence(log, Question(**question), FitOptions())
+    return sitting_evidence(log, Constraints(**question), FitOptions())
+
+
+def best_edges(evidence, required, seed):
+    return TableSearch(LossTable(evidence.candidates, evidence.loss(), tuple(required)), seed).run().edges
 
 
 def found(log):
@@ -125,7 +130,7 @@ def test_kcs_with_identical_columns_are_not_linked():
 
 def test_one_answer_for_each_kc_supports_nothing_and_says_why():
     single = exam(*hierarchy(), np.eye(8))
-    evidence = sitting_evidence(single, Question(include=((0, 1),)), FitOptions())
+    evidence = sitting_evidence(single, Constraints(include=((0, 1),)), FitOptions())
     assert not evidence.gain.any()
     assert evidence.candidates[1].tolist() == [0]
     assert "several answers" in evidence.refusal

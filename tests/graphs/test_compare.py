@@ -5,7 +5,7 @@ import pytest
 
 from kcgraph import KcgraphError, compare
 from kcgraph.cli.main import main
-from tests.runs.handmade import arithmetic, record_of, saved_run
+from tests.runs.handmade import arithmetic, run_of, saved_run
 
 
 def test_scores_and_differences_of_a_worked_example():
@@ -38,7 +38,7 @@ def test_graphs_on_different_ids_say_so():
 
 
 def test_the_command_scores_chosen_statuses_against_a_map_written_in_names(tmp_path, capsys):
-    saved_run(record_of(arithmetic()), tmp_path / "run")
+    saved_run(run_of(arithmetic()), tmp_path / "run")
     (tmp_path / "map.csv").write_text(
         "prerequisite,dependent\nCounting,Addition\nAddition,Money\n", encoding="utf-8"
     )

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -9,15 +10,14 @@ import pytest
 
 from kcgraph import KcgraphError, diagnose
 from kcgraph.cli.main import main
-from kcgraph.data.course_spec import CourseSpec
 from kcgraph.data.frame import log_frame
-from kcgraph.data.simulate import simulate_course
-from kcgraph.graphs.diagnosis.gates import GateModel
+from kcgraph.diagnosis.gates import GateModel
 from kcgraph.kt.bkt import BKT
 from kcgraph.kt.steps import mastery_table
 from kcgraph.kt.tracer import FitOptions
-from kcgraph.runs.run import Run
-from tests.runs.handmade import arithmetic, graph_of, mastery_of, record_of, saved_run, supported
+from kcgraph.simulator.courses import simulate_course
+from kcgraph.simulator.spec import CourseSpec
+from tests.runs.handmade import arithmetic, graph_of, mastery_of, run_of, saved_run, supported
 
 ALL = dict.fromkeys(["add", "count", "divide", "money", "multiply", "subtract", "time"], 0.97)
 CLASS = {
@@ -32,7 +32,7 @@ CLASS = {
 
 @pytest.fixture
 def run(tmp_path):
-    return saved_run(record_of(arithmetic(), mastery_of(CLASS)), tmp_path / "run")
+    return saved_run(run_of(arithmetic(), mastery_of(CLASS)), tmp_path / "run")
 
 
 def ids(standings):
@@ -100,13 +100,13 @@ def test_a_kc_that_few_master_is_doubted_as_a_root_only_where_there_is_another()
     # The graph lacks whatever "calculus" builds on.
     students = {f"s{number:02}": ALL | {"calculus": 0.01} for number in range(40)}
     students["s00"] |= {"add": 0.1, "multiply": 0.1, "subtract": 0.1, "divide": 0.1}
-    run = Run(record_of(graph_of(arithmetic().edges, students["s00"]), mastery_of(students)))
+    run = run_of(graph_of(arithmetic().edges, students["s00"]), mastery_of(students))
     assert ids(diagnose(run, "s00").root_causes) == ["add", "calculus"]
     assert diagnose(run, "s01").root_causes[0].probability > 0.85
 
 
 def test_a_graph_with_no_edges_still_lists_weak_kcs():
-    diagnosis = diagnose(Run(record_of(graph_of([], ALL), mastery_of(CLASS))), "bob")
+    diagnosis = diagnose((run_of(graph_of([], ALL), mastery_of(CLASS))), "bob")
     assert set(ids(diagnosis.root_causes)) == {"multiply", "subtract", "divide"}
     assert "no edges" in diagnosis.summary()
 
@@ -138,7 +138,7 @@ def test_a_new_log_is_diagnosed_as_the_same_answers_were_in_the_run(tmp_path):
     course = simulate_course(CourseSpec(kcs=6, students=60, answers=40), seed=1)
     tracer = BKT.fit(course.log, FitOptions())
     graph = graph_of([supported(*edge) for edge in course.truth], course.log.kcs)
-    Run(record_of(graph, mastery_table(course.log, tracer.trace(course.log))), tracer).save(tmp_path)
+    replace(run_of(graph, mastery_table(course.log, tracer.trace(course.log))), fitted=tracer).save(tmp_path)
     student = diagnose(tmp_path).groups[0].students[0]
     answers = log_frame(course.log).filter(student=student).with_columns(student=pl.lit("newcomer"))
     extra = answers.tail(1).with_columns(kc=pl.lit("poetry"), item=pl.lit("sonnet"), time=pl.col("time") + 1)

@@ -5,13 +5,13 @@ import pytest
 
 from kcgraph import KcgraphError
 from kcgraph.graphs.edge_list import read_edges
-from tests.runs.handmade import HOSTILE, chain_of, record_of, saved_run
+from tests.runs.handmade import HOSTILE, chain_of, run_of, saved_run
 
 PAIRS = [("007", "7"), ("7", "NA")]
 
 
 def test_every_kind_of_source_gives_the_same_pairs(tmp_path):
-    run = saved_run(record_of(chain_of(["007", "7", "NA"])), tmp_path)
+    run = saved_run(run_of(chain_of(["007", "7", "NA"])), tmp_path)
     columns = {"prerequisite": ["007", "7"], "dependent": ["7", "NA"]}
     sources = [run, tmp_path, str(tmp_path / "edges.csv"), run.graph, nx.DiGraph(PAIRS), PAIRS, iter(PAIRS)]
     for source in [*sources, pl.DataFrame(columns), pd.DataFrame(columns)]:
@@ -19,7 +19,7 @@ def test_every_kind_of_source_gives_the_same_pairs(tmp_path):
 
 
 def test_names_that_a_spreadsheet_would_run_are_guarded_and_come_back_unchanged(tmp_path):
-    run = saved_run(record_of(chain_of(HOSTILE)), tmp_path)
+    run = saved_run(run_of(chain_of(HOSTILE)), tmp_path)
     cells = pl.read_csv(tmp_path / "edges.csv", infer_schema=False).unpivot()["value"].drop_nulls()
     assert not cells.str.contains("^[=+@]").any()
     assert read_edges(tmp_path).pairs == read_edges(run).pairs == list(nx.utils.pairwise(HOSTILE))

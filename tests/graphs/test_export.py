@@ -8,19 +8,19 @@ import pytest
 
 from kcgraph import KcgraphError, export
 from kcgraph.cli.main import main
-from tests.runs.handmade import HOSTILE, arithmetic, chain_of, record_of, saved_run
+from tests.runs.handmade import HOSTILE, arithmetic, chain_of, run_of, saved_run
 
 SVG = "{http://www.w3.org/2000/svg}"
 
 
 @pytest.fixture
 def run(tmp_path):
-    return saved_run(record_of(arithmetic()), tmp_path / "run")
+    return saved_run(run_of(arithmetic()), tmp_path / "run")
 
 
 @pytest.fixture
 def hostile(tmp_path):
-    return saved_run(record_of(chain_of(HOSTILE)), tmp_path / "hostile")
+    return saved_run(run_of(chain_of(HOSTILE)), tmp_path / "hostile")
 
 
 def test_graphml_opens_in_networkx_with_its_attributes(run, hostile, tmp_path):

@@ -3,7 +3,7 @@ from itertools import combinations, pairwise
 import pytest
 
 from kcgraph.graphs.dag import Dag
-from kcgraph.graphs.layout import lay_out
+from kcgraph.report.layout import lay_out
 from tests.runs.handmade import random_dag
 
 BOX = (120, 40)

@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from kcgraph.data.course_spec import CourseSpec
-from kcgraph.data.simulate import simulate_course
+from kcgraph.simulator.courses import simulate_course
+from kcgraph.simulator.spec import CourseSpec
 
 
 @pytest.fixture(scope="session")

@@ -5,13 +5,13 @@ import polars as pl
 import pytest
 
 from kcgraph.data.build import build_log
-from kcgraph.data.course_spec import CourseSpec
-from kcgraph.data.simulate import simulate_course
 from kcgraph.kt.bkt import BKT
 from kcgraph.kt.history import HistoryTracer
 from kcgraph.kt.metrics import auc, log_loss
 from kcgraph.kt.steps import mastery_table
 from kcgraph.kt.tracer import FitOptions, Trace
+from kcgraph.simulator.courses import simulate_course
+from kcgraph.simulator.spec import CourseSpec
 
 
 def log_of(results, **columns):

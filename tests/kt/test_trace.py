@@ -150,7 +150,7 @@ def test_a_failed_write_leaves_the_earlier_results_whole(answers, tmp_path, monk
 
     kcgraph.trace(answers, model="bkt", out=tmp_path)
     earlier = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    monkeypatch.setattr("kcgraph.api.tracing.write_csv", fail)
+    monkeypatch.setattr("kcgraph.api.trace.write_csv", fail)
     with pytest.raises(OSError, match="disk full"):
         kcgraph.trace(answers, model="bkt", out=tmp_path, seed=1)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == earlier

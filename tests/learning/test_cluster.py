@@ -9,7 +9,7 @@ import time
 import pytest
 
 import kcgraph
-from kcgraph.learning import cluster
+from kcgraph import workers as cluster
 
 distributed = pytest.importorskip("distributed")
 

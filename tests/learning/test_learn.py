@@ -10,7 +10,7 @@ import pytest
 
 import kcgraph
 from kcgraph.cli.main import main
-from kcgraph.data.demo_course import demo_course
+from kcgraph.simulator.demo import demo_course
 
 RUN_FILES = {
     "edges.csv",
@@ -24,7 +24,7 @@ RUN_FILES = {
 
 
 def pairs(run, status=None):
-    return {(e.prerequisite, e.dependent) for e in run.record.graph.edges if status in (None, e.status)}
+    return {(e.prerequisite, e.dependent) for e in run.kc_graph.edges if status in (None, e.status)}
 
 
 def test_the_planted_graph_is_found_and_written(learned, course):
@@ -34,7 +34,7 @@ def test_the_planted_graph_is_found_and_written(learned, course):
 
 
 def test_the_agents_steer_every_generation_of_the_search(learned):
-    decisions = [line for line in learned.record.transcript if "decision" in line]
+    decisions = [line for line in learned.transcript if "decision" in line]
     assert {line["agent"] for line in decisions} == {"game", "positive", "negative"}
     assert learned.overview.stop == "converged"
     assert learned.history["best_loss"].round(6).is_sorted(descending=True)
@@ -43,7 +43,7 @@ def test_the_agents_steer_every_generation_of_the_search(learned):
 def test_each_supported_edge_has_its_effect_and_its_students(learned, course):
     met = pl.read_csv(course / "log.csv").group_by("kc").agg(pl.col("student").unique())
     students = {kc: set(ids) for kc, ids in met.iter_rows()}
-    for edge in learned.record.graph.edges:
+    for edge in learned.kc_graph.edges:
         assert edge.students == len(students[edge.prerequisite] & students[edge.dependent])
         assert edge.status != "supported" or (edge.rate_with > edge.rate_without and edge.confidence > 0.4)
 

@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 
 import kcgraph
-from kcgraph.data.course_spec import CourseSpec
 from kcgraph.data.read import read_log
-from kcgraph.data.simulate import simulate_course
+from kcgraph.simulator.courses import simulate_course
+from kcgraph.simulator.spec import CourseSpec
 
 
 @pytest.mark.parametrize("order", ["random", "curriculum", "adaptive"])

@@ -4,10 +4,10 @@ import shutil
 
 import pytest
 
-from kcgraph.data.course_spec import CourseSpec
-from kcgraph.data.simulate import simulate_course
 from kcgraph.report.page import report_page
-from tests.runs.handmade import HOSTILE, arithmetic, chain_of, graph_of, record_of, supported
+from kcgraph.simulator.courses import simulate_course
+from kcgraph.simulator.spec import CourseSpec
+from tests.runs.handmade import HOSTILE, arithmetic, chain_of, graph_of, run_of, supported
 
 BROWSER = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 pytestmark = pytest.mark.skipif(BROWSER is None, reason="needs Chromium on PATH")
@@ -23,7 +23,7 @@ def tab():
 
 @pytest.fixture
 def show(tab, tmp_path):
-    """Opens a record's page, which must raise no error and fetch nothing."""
+    """Opens a run's page, which must raise no error and fetch nothing."""
     errors, requests = [], []
     listeners = {
         "pageerror": lambda error: errors.append(error),
@@ -32,8 +32,11 @@ def show(tab, tmp_path):
     for event, listener in listeners.items():
         tab.on(event, listener)
 
-    def open_page(record):
-        (tmp_path / "report.html").write_text(report_page(record), encoding="utf-8")
+    def open_page(run):
+        (tmp_path / "report.html").write_text(
+            report_page(run.kc_graph, run.overview, run.mastery, run.history, run.transcript),
+            encoding="utf-8",
+        )
         tab.emulate_media(media="screen")
         tab.goto((tmp_path / "report.html").as_uri())
         return tab
@@ -49,7 +52,7 @@ def lit(page):
 
 
 def test_clicking_a_kc_shows_its_ancestors_and_descendants(show):
-    page = show(record_of(arithmetic()))
+    page = show(run_of(arithmetic()))
     page.locator(".kc", has_text="Multiplication").click()
     assert lit(page) == {"Counting", "Addition", "Multiplication", "Division"}
     assert "25% of them have mastered it" in page.inner_text("#panel")
@@ -58,7 +61,7 @@ def test_clicking_a_kc_shows_its_ancestors_and_descendants(show):
 
 
 def test_clicking_an_edge_shows_its_evidence(show):
-    page = show(record_of(arithmetic()))
+    page = show(run_of(arithmetic()))
     page.locator(".edge", has_text="Counting → Addition").click()
     assert "With Counting mastered, 90% of answers on Addition were right" in page.inner_text("#panel")
     page.locator("#edges a", has_text="Addition → Multiplication").click()
@@ -67,7 +70,7 @@ def test_clicking_an_edge_shows_its_evidence(show):
 
 
 def test_filters_hide_edges_and_suggested_ones_are_dashed(show):
-    page = show(record_of(arithmetic()))
+    page = show(run_of(arithmetic()))
     dashes = "line => getComputedStyle(line).strokeDasharray"
     assert page.eval_on_selector(".suggested .line", dashes) != page.eval_on_selector(
         ".supported .line", dashes
@@ -81,7 +84,7 @@ def test_filters_hide_edges_and_suggested_ones_are_dashed(show):
 
 
 def test_the_map_works_by_keyboard(show):
-    page = show(record_of(arithmetic()))
+    page = show(run_of(arithmetic()))
     page.focus("#zoom-fit")
     for key in ("Tab", "ArrowDown", "Enter"):
         page.keyboard.press(key)
@@ -99,7 +102,7 @@ def test_the_map_works_by_keyboard(show):
 def test_names_and_reasons_stay_text(show):
     decision = {"value": 0.5, "reason": HOSTILE[0], "edges": [HOSTILE[:2]]}
     line = {"generation": 1, "agent": "positive", "decision": decision, "fallback": HOSTILE[0]}
-    page = show(record_of(chain_of(HOSTILE), transcript=[line], notes=HOSTILE, empty_reason=HOSTILE[0]))
+    page = show(run_of(chain_of(HOSTILE), transcript=[line], notes=HOSTILE, empty_reason=HOSTILE[0]))
     assert lit(page) == set(HOSTILE)
     page.keyboard.type("/script\n")
     assert page.inner_text("#panel h2") == HOSTILE[0]
@@ -108,7 +111,7 @@ def test_names_and_reasons_stay_text(show):
 
 
 def test_the_sections_hold_the_findings_and_print_without_the_controls(show):
-    page = show(record_of(arithmetic()))
+    page = show(run_of(arithmetic()))
     page.emulate_media(media="print")
     assert page.locator("[aria-label=Bottlenecks] td").all_inner_texts()[:3] == [
         "Addition",
@@ -124,14 +127,14 @@ def test_the_sections_hold_the_findings_and_print_without_the_controls(show):
 
 
 def test_an_empty_graph_shows_its_kcs_and_the_reason(show):
-    page = show(record_of(graph_of([], ["a", "b"]), empty_reason="No KC helps to predict another."))
+    page = show(run_of(graph_of([], ["a", "b"]), empty_reason="No KC helps to predict another."))
     assert page.inner_text(".notice") == "No KC helps to predict another."
     assert lit(page) == {"a", "b"}
 
 
 def test_a_map_of_1000_kcs_opens_readable_and_search_finds_any_kc(show):
     course = simulate_course(CourseSpec(kcs=1000, students=1, answers=1))
-    page = show(record_of(graph_of([supported(*edge) for edge in course.truth], course.log.kcs)))
+    page = show(run_of(graph_of([supported(*edge) for edge in course.truth], course.log.kcs)))
     assert page.locator(".kc text").first.bounding_box()["height"] >= 10
     page.fill("#search", "k777")
     page.keyboard.press("Enter")

@@ -1,18 +1,19 @@
-"""Records made by hand, so that tests of the outputs do not depend on what ``learn`` finds."""
+"""Runs made by hand, so that tests of the outputs do not depend on what ``learn`` finds."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import polars as pl
 
-from kcgraph.data.course_spec import CourseSpec
-from kcgraph.data.simulate import simulate_course
-from kcgraph.evidence.evidence import HeldOut
+from kcgraph.evidence.held_out import HeldOut
 from kcgraph.graphs.graph import KC, Edge, KCGraph
 from kcgraph.kt.bkt import BKT
 from kcgraph.kt.tracer import FitOptions
-from kcgraph.runs.record import Overview, Record
-from kcgraph.runs.run import Run
+from kcgraph.report.overview import Overview
+from kcgraph.run import Run
+from kcgraph.simulator.courses import simulate_course
+from kcgraph.simulator.spec import CourseSpec
 
 HOSTILE = [
     "</script><script>window.hacked=1</script>",
@@ -89,13 +90,13 @@ def tiny_tracer():
     return BKT.fit(simulate_course(CourseSpec(kcs=2, students=5, answers=6)).log, FitOptions())
 
 
-def saved_run(record, folder):
-    run = Run(record, tiny_tracer())
+def saved_run(run, folder):
+    run = replace(run, fitted=tiny_tracer())
     run.save(folder)
     return run
 
 
-def record_of(graph, mastery=None, transcript=None, **overview):
+def run_of(graph, mastery=None, transcript=None, **overview):
     if mastery is None:
         mastery = mastery_of(
             {
@@ -142,7 +143,7 @@ def record_of(graph, mastery=None, transcript=None, **overview):
         "decision": {"value": 0.5, "reason": "The loss fell."},
         "fallback": None,
     }
-    return Record(
+    return Run(
         graph,
         Overview(**fields | overview),
         mastery,

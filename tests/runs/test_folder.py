@@ -7,10 +7,10 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from kcgraph import KcgraphError, diagnose, load_run
-from kcgraph.runs.folder import check_out
-from tests.runs.handmade import HOSTILE, arithmetic, chain_of, mastery_of, record_of, saved_run
+from kcgraph.run import check_out
+from tests.runs.handmade import HOSTILE, arithmetic, chain_of, mastery_of, run_of, saved_run
 
-EARLIER, LATER = record_of(arithmetic()), record_of(chain_of(["a", "b"]), students=99)
+EARLIER, LATER = run_of(arithmetic()), run_of(chain_of(["a", "b"]), students=99)
 
 
 def contents(folder):
@@ -25,13 +25,13 @@ def visible(folder):
 
 def test_a_saved_run_opens_as_it_was(tmp_path):
     mastery = mastery_of({student: dict.fromkeys(sorted(HOSTILE), 0.25) for student in ("-1", "007", "NA")})
-    record = record_of(chain_of(HOSTILE), mastery)
-    saved = saved_run(record, tmp_path / "a [new] folder")
+    run = run_of(chain_of(HOSTILE), mastery)
+    saved = saved_run(run, tmp_path / "a [new] folder")
     opened = load_run(tmp_path / "a [new] folder")
-    assert (opened.record.graph, opened.overview) == (record.graph, record.overview)
-    assert opened.record.transcript == record.transcript
-    assert_frame_equal(opened.mastery, record.mastery)
-    assert_frame_equal(opened.history, record.history)
+    assert (opened.kc_graph, opened.overview) == (run.kc_graph, run.overview)
+    assert opened.transcript == run.transcript
+    assert_frame_equal(opened.mastery, run.mastery)
+    assert_frame_equal(opened.history, run.history)
     assert opened.tracer.kcs == saved.tracer.kcs
 
 
@@ -110,7 +110,7 @@ def test_a_first_run_that_fails_leaves_no_folder(tmp_path, monkeypatch):
     def full_disk(*_):
         raise OSError("No space left on device")
 
-    monkeypatch.setattr("kcgraph.runs.folder.save_tracer", full_disk)
+    monkeypatch.setattr("kcgraph.run.save_tracer", full_disk)
     with pytest.raises(OSError, match="No space"):
         saved_run(EARLIER, tmp_path / "out")
     assert not (tmp_path / "out").exists()

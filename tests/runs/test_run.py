@@ -2,13 +2,12 @@ from xml.etree import ElementTree
 
 import pytest
 
-from kcgraph.evidence.evidence import HeldOut
-from kcgraph.runs.run import Run
-from tests.runs.handmade import arithmetic, graph_of, record_of, saved_run
+from kcgraph.evidence.held_out import HeldOut
+from tests.runs.handmade import arithmetic, graph_of, run_of, saved_run
 
 
 def test_a_run_gives_a_networkx_graph_frames_and_a_drawing():
-    run = Run(record_of(arithmetic()))
+    run = run_of(arithmetic())
     assert run.graph.edges["add", "money"]["status"] == "suggested"
     assert run.graph.nodes["time"]["thin"]
     assert run.edges.select("prerequisite", "dependent").rows() == list(run.graph.edges)
@@ -17,7 +16,7 @@ def test_a_run_gives_a_networkx_graph_frames_and_a_drawing():
 
 
 def test_the_summary_says_what_was_read_and_found_and_where_it_is(tmp_path):
-    summary = saved_run(record_of(arithmetic()), tmp_path).summary()
+    summary = saved_run(run_of(arithmetic()), tmp_path).summary()
     for fact in (
         "Read 2,400 answers by 40 students on 7 KCs.",
         "Row order was taken as time.",
@@ -34,7 +33,7 @@ def test_the_summary_says_what_was_read_and_found_and_where_it_is(tmp_path):
 
 
 def test_an_empty_graph_comes_with_its_reason():
-    run = Run(record_of(graph_of([], ["a", "b"]), empty_reason="No KC helps to predict another."))
+    run = run_of(graph_of([], ["a", "b"]), empty_reason="No KC helps to predict another.")
     assert "Found no prerequisites.\nNo KC helps to predict another." in run.summary()
     assert run.edges.columns[:4] == ["prerequisite", "dependent", "status", "confidence"]
 
@@ -49,14 +48,12 @@ def test_an_empty_graph_comes_with_its_reason():
     ],
 )
 def test_the_held_out_gain_is_told_whichever_way_it_falls(held_out, words):
-    assert words in Run(record_of(arithmetic(), held_out=held_out)).summary()
+    assert words in (run_of(arithmetic(), held_out=held_out)).summary()
 
 
 def test_the_summary_counts_the_use_of_a_model():
     use = {"backend": "local:llama", "calls": 12, "input_tokens": 9000, "output_tokens": 400, "fallbacks": 1}
-    summary = Run(
-        record_of(arithmetic(), stop="budget", model_use=use | {"stopped": "it kept failing"})
-    ).summary()
+    summary = (run_of(arithmetic(), stop="budget", model_use=use | {"stopped": "it kept failing"})).summary()
     assert "local:llama: 12 calls, 9,000 input and 400 output tokens, 1 fallback" in summary
     assert "no longer called: it kept failing." in summary
     assert "used up its budget" in summary

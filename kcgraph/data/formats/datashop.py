@@ -8,8 +8,9 @@ from kcgraph.data.answers import Answers, long_answers
 from kcgraph.data.log import KC_SEPARATOR
 from kcgraph.data.options import Settings
 from kcgraph.data.results import is_missing, number
-from kcgraph.data.table import Table, listed
+from kcgraph.data.table import Table
 from kcgraph.errors import KcgraphError
+from kcgraph.wording import listed
 
 NAME = "datashop"
 COLUMNS = ("Anon Student Id", "Problem Name", "Step Name", "First Attempt", "Outcome")

@@ -10,8 +10,9 @@ from kcgraph.data.answers import Answers, without
 from kcgraph.data.options import Settings
 from kcgraph.data.qmatrix import matching_names
 from kcgraph.data.results import number, result
-from kcgraph.data.table import Table, key_of, listed
+from kcgraph.data.table import Table, key_of
 from kcgraph.data.wide import ItemColumn, wide_answers
+from kcgraph.wording import listed
 
 NAME = "matrix"
 COLUMNS = ()

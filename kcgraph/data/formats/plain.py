@@ -7,8 +7,9 @@ import polars as pl
 from kcgraph.data import names
 from kcgraph.data.answers import Answers, long_answers
 from kcgraph.data.options import Settings
-from kcgraph.data.table import Table, key_of, listed
+from kcgraph.data.table import Table, key_of
 from kcgraph.errors import KcgraphError
+from kcgraph.wording import listed
 
 NAME = "log"
 COLUMNS = (*names.ITEM, *names.KC, *names.CORRECT, *names.TIME)

@@ -1,0 +1,110 @@
+"""What the commands share: flags, results on stdout and progress on stderr."""
+
+from __future__ import annotations
+
+import json
+import sys
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from typing import TYPE_CHECKING, Any
+
+from kcgraph.agents.settings import DEFAULT_MAX_CALLS
+from kcgraph.graphs.graph import STATUSES
+
+if TYPE_CHECKING:
+    from kcgraph.data.options import LogOptions
+
+
+def add_log_options(parser: ArgumentParser) -> None:
+    """Add the flags. The command adds the argument that names the log."""
+    group = parser.add_argument_group("reading the log")
+    group.add_argument(
+        "--qmatrix", metavar="FILE", help="the KCs of each item: item,kc rows or a grid of 0 and 1"
+    )
+    group.add_argument("--unordered", action="store_true", help="the answers have no order, as in an exam")
+    group.add_argument(
+        "--column",
+        action="append",
+        type=_role_and_name,
+        metavar="ROLE=NAME",
+        help="the file's name for student, item, kc, correct, time, code or out_of; may be repeated",
+    )
+    group.add_argument("--kc-model", metavar="NAME", help="the KC model to use, in a DataShop file")
+    group.add_argument(
+        "--date-order", choices=("dmy", "mdy", "ymd"), help="how to read dates such as 01/02/03"
+    )
+    group.add_argument(
+        "--max-score", type=float, metavar="N", help="the mark for a right answer (default: 1)"
+    )
+    group.add_argument("--encoding", metavar="NAME", help="for files that are not Unicode (default: cp1252)")
+
+
+def log_options(args: Namespace) -> LogOptions:
+    """The flags as keyword arguments of ``read_log`` and of the public functions."""
+    return {
+        "qmatrix": args.qmatrix,
+        "unordered": args.unordered,
+        "columns": dict(args.column) if args.column else None,
+        "kc_model": args.kc_model,
+        "date_order": args.date_order,
+        "max_score": args.max_score,
+        "encoding": args.encoding,
+    }
+
+
+def _role_and_name(text: str) -> tuple[str, str]:
+    role, equals, name = text.partition("=")
+    if not equals:
+        raise ArgumentTypeError(f"expected ROLE=NAME, such as student=Pupil, not {text!r}")
+    return role.strip().lower(), name.strip()
+
+
+def add_model_options(parser: ArgumentParser, *, search: bool = True) -> None:
+    """Add the flags. ``search`` is for commands that run the LangGraph search, which can be traced."""
+    group = parser.add_argument_group("language model")
+    group.add_argument(
+        "--llm",
+        default="mock",
+        metavar="SPEC",
+        help="mock (the default: offline, by rule), openai:MODEL, anthropic:MODEL, local:MODEL"
+        + (" or replay:FILE" if search else ""),
+    )
+    group.add_argument("--base-url", metavar="URL", help="the server of a local model")
+    group.add_argument(
+        "--max-calls",
+        type=int,
+        default=DEFAULT_MAX_CALLS,
+        metavar="N",
+        help="most calls to the model, retries included (default: %(default)s)",
+    )
+    if search:
+        group.add_argument(
+            "--langsmith", action="store_true", help="upload a trace of the search to LangSmith"
+        )
+
+
+def model_options(args: Namespace) -> dict[str, Any]:
+    """The flags as keyword arguments of the command's function."""
+    return {
+        name: getattr(args, name) for name in ("llm", "base_url", "max_calls", "langsmith") if name in args
+    }
+
+
+def add_status_option(parser: ArgumentParser) -> None:
+    """Add the flag. Its value is a list, which is empty for all edges."""
+    parser.add_argument(
+        "--status",
+        action="append",
+        choices=STATUSES,
+        default=[],
+        help="use only the edges of this status; may be repeated (default: all edges)",
+    )
+
+
+def show_progress(message: str) -> None:
+    """Print one line of progress."""
+    print(message, file=sys.stderr, flush=True)
+
+
+def show_json(value: Any) -> None:
+    """Print a result for other programs to read."""
+    print(json.dumps(value, indent=2, allow_nan=False))

@@ -1,0 +1,214 @@
+"""One student's diagnosis."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from kcgraph.arrays import Floats, Ints
+from kcgraph.diagnosis.causes import CauseFinder
+from kcgraph.kt.tracer import MASTERED
+from kcgraph.wording import chance, counted, first_few, percent, printable
+
+_CHAINS = 3
+"""Kept for each weak KC. A KC that is asked about keeps them all."""
+_LONGEST_LINE = 5
+_READY_SHOWN = 8
+
+
+@dataclass(frozen=True)
+class Standing:
+    """Where a student stands on one KC. Mastery and success rate are None if they never attempted it."""
+
+    kc: str
+    name: str
+    mastery: float | None
+    answers: int
+    success_rate: float | None
+
+    def __str__(self) -> str:
+        if self.mastery is None or self.success_rate is None:
+            return f"{self.name} (never attempted)"
+        # Rounding must not make a weak KC read as 50%.
+        mastery = percent(min(self.mastery, 0.49) if self.mastery < MASTERED else self.mastery)
+        results = f"{percent(self.success_rate)} right in {counted(self.answers, 'answer')}"
+        return f"{self.name} (mastery {mastery}; {results})"
+
+
+@dataclass(frozen=True)
+class RootCause(Standing):
+    """A weak KC that no weak prerequisite accounts for."""
+
+    probability: float
+    """That it is not mastered while all its prerequisites are."""
+    holds_back: list[str]
+    """The weak KCs whose chains lead back to it."""
+    unknown_prerequisites: list[str]
+    """Its prerequisites that the student never attempted. The trouble could start there."""
+
+
+@dataclass(frozen=True)
+class Chain:
+    """A path through weak KCs."""
+
+    kcs: list[str]
+    """From a root cause to the KC explained."""
+    suggested: list[tuple[str, str]]
+    """Its edges that are only suggested."""
+
+
+@dataclass(frozen=True)
+class Explained(Standing):
+    """A KC, and the ways back from it to root causes."""
+
+    chains: list[Chain]
+    """The likeliest first. A root cause has a chain that holds only itself."""
+
+
+@dataclass(frozen=True)
+class StudentDiagnosis:
+    """Why one student is stuck, and what they can practise next."""
+
+    student: str
+    focus: Explained | None
+    """The KC that was asked about. The next three lists then hold only what leads to it."""
+    root_causes: list[RootCause]
+    """The likeliest first."""
+    weak: list[Explained]
+    """Prerequisites first."""
+    ready: list[Standing]
+    """Root causes, and then unattempted KCs, whose prerequisites are all mastered."""
+    mastered: list[str]
+    unknown: list[str]
+    """KCs never attempted. They are not weak."""
+    names: dict[str, str]
+    notes: list[str]
+
+    def summary(self) -> str:
+        """The diagnosis in a teacher's words."""
+        mastered, unknown, kcs = len(self.mastered), len(self.unknown), len(self.names)
+        lines = [
+            f"Student {self.student}, of {counted(kcs, 'KC')}: {mastered:,} mastered, "
+            f"{kcs - mastered - unknown:,} weak, {unknown:,} never attempted.",
+            *self.notes,
+        ]
+        if self.focus:
+            state = "unknown" if self.focus.mastery is None else "weak"
+            lines.append(f"{self.focus} is {'mastered' if self.focus.kc in self.mastered else state}.")
+        chains = self._full_chains(self.focus) if self.focus else self._short_chains()
+        parts = {
+            "Root causes, likeliest first:": [line for root in self.root_causes for line in self._root(root)],
+            "Back to the root (<- means builds on):": chains,
+            "Ready to practise next:": [str(kc) for kc in self.ready[:_READY_SHOWN]],
+        }
+        if self.unknown and not self.focus:
+            parts["Never attempted, so unknown:"] = [self._named(self.unknown)]
+        for title, part in parts.items():
+            if part:
+                lines += ["", title, *(f"  {line}" for line in part)]
+        return "\n".join(map(printable, lines))
+
+    def _named(self, kcs: list[str], most: int = 8) -> str:
+        return first_few([self.names[kc] for kc in kcs], most)
+
+    def _root(self, root: RootCause) -> list[str]:
+        holds = f" It holds back {self._named(root.holds_back, 3)}." if root.holds_back else ""
+        lines = [str(root), f"    {chance(root.probability)} likely to be a root.{holds}"]
+        if root.unknown_prerequisites:
+            lines.append(
+                f"    Check what it builds on, never attempted: {self._named(root.unknown_prerequisites)}."
+            )
+        return lines
+
+    def _short_chains(self) -> list[str]:
+        lines = []
+        for kc in self.weak:
+            if chains := [chain for chain in kc.chains if len(chain.kcs) > 1]:
+                names = [self.names[link] for link in chains[0].kcs[-2::-1]]
+                if len(names) > _LONGEST_LINE:
+                    names[2:-2] = [f"({len(names) - 4} more)"]
+                lines += [str(kc), "    <- " + " <- ".join(names), *self._caution(chains[0])]
+            if len(chains) > 1:
+                lines.append(
+                    f"    It also goes back to {self._named([chain.kcs[0] for chain in chains[1:]])}."
+                )
+        return lines
+
+    def _full_chains(self, focus: Explained) -> list[str]:
+        weak = {kc.kc: kc for kc in self.weak}
+        lines = []
+        for chain in focus.chains:
+            if back := chain.kcs[-2::-1]:
+                lines += [focus.name, *(f"    <- {weak[link]}" for link in back), *self._caution(chain)]
+        return lines
+
+    def _caution(self, chain: Chain) -> list[str]:
+        edges = [f"{self.names[first]} -> {self.names[second]}" for first, second in chain.suggested]
+        return [f"    This rests on what is only suggested: {first_few(edges, 2)}."] if edges else []
+
+
+def diagnose_student(
+    finder: CauseFinder, rows: pl.DataFrame, focus: int | None, notes: list[str]
+) -> StudentDiagnosis:
+    """Explain the weak KCs in one student's rows of a mastery table, or only the KC at position ``focus``."""
+    (student,), mastery = next(finder.blocks(rows))
+    graph, weak, probability = finder.graph, mastery < MASTERED, finder.causes(mastery)
+    numbers = {kc: rest for kc, *rest in rows.select("kc", "mastery", "answers", "success_rate").iter_rows()}
+    standings = [Standing(kc.id, kc.name, *numbers.get(kc.id, (None, 0, None))) for kc in graph.kcs]
+    targets = [kc for kc in range(len(graph.kcs)) if weak[kc, 0] or kc == focus]
+    case = {kc: place for place, kc in enumerate(targets)}
+    link, toward = finder.walk_back(weak, np.array(targets, int))
+    link *= ~(mastery[targets] >= MASTERED).T  # A KC that is mastered needs no explaining.
+    bears = weak[:, 0] * (1.0 if focus is None else link[:, case[focus]])
+    relevant = [kc for kc in graph.dag.order if bears[kc]]
+    (roots,) = finder.ranked(probability * bears[:, None])
+
+    def explained(kc: int) -> Explained:
+        causes = finder.ranked(probability * link[:, [case[kc]]])[0][: None if kc == focus else _CHAINS]
+        return Explained(
+            **vars(standings[kc]), chains=[_chain(finder, root, toward[:, case[kc]]) for root in causes]
+        )
+
+    def root_cause(root: int) -> RootCause:
+        return RootCause(
+            **vars(standings[root]),
+            probability=round(float(probability[root, 0]), 3),
+            holds_back=[graph.kcs[kc].id for kc in relevant if kc != root and link[root, case[kc]]],
+            unknown_prerequisites=[
+                graph.kcs[kc].id for kc in graph.dag.parents[root] if not standings[kc].answers
+            ],
+        )
+
+    return StudentDiagnosis(
+        student=student,
+        focus=None if focus is None else explained(focus),
+        root_causes=[root_cause(root) for root in roots],
+        weak=[explained(kc) for kc in relevant],
+        ready=[standings[kc] for kc in _ready(finder, roots, mastery[:, 0], focus)],
+        mastered=[graph.kcs[kc].id for kc in np.flatnonzero(mastery >= MASTERED)],
+        unknown=[standing.kc for standing in standings if not standing.answers],
+        names={kc.id: kc.name for kc in graph.kcs},
+        notes=notes,
+    )
+
+
+def _chain(finder: CauseFinder, root: int, toward: Ints) -> Chain:
+    path = [root]
+    while toward[path[-1]] >= 0:
+        path.append(int(toward[path[-1]]))
+    edges = (finder.edges[pair] for pair in pairwise(path))
+    return Chain(
+        [finder.graph.kcs[kc].id for kc in path],
+        [(edge.prerequisite, edge.dependent) for edge in edges if edge.status == "suggested"],
+    )
+
+
+def _ready(finder: CauseFinder, roots: list[int], mastery: Floats, focus: int | None) -> list[int]:
+    dag, mastered = finder.graph.dag, mastery >= MASTERED
+    new = sorted(np.flatnonzero(np.isnan(mastery)).tolist(), key=lambda kc: -finder.leads_to[kc])
+    if focus is not None:
+        new = [kc for kc in new if not mastered[focus] and (kc == focus or dag.ancestors[focus] >> kc & 1)]
+    return [kc for kc in roots + new if mastered[dag.parents[kc]].all()]

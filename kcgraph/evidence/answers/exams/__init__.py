@@ -1,0 +1,1 @@
+"""The evidence of answers that have no order: nobody has B without A."""

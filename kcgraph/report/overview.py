@@ -1,0 +1,106 @@
+"""The overview of a run, and the sentences on it that are shared by the terminal's summary and the page."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from kcgraph.evidence.held_out import HeldOut
+from kcgraph.graphs.graph import KCGraph
+from kcgraph.report.edge_words import MEANINGS
+from kcgraph.wording import counted
+
+
+@dataclass(frozen=True)
+class Overview:
+    """What was read, how the search went, and with what settings."""
+
+    format: str
+    students: int
+    answers: int
+    ordered: bool
+    dropped: dict[str, int]
+    notes: list[str]
+    """Sentences on how the input was read."""
+    stop: str
+    """Why the search ended: ``converged`` or ``budget``."""
+    generations: int
+    evaluations: int
+    loss: float
+    held_out: HeldOut | None
+    """None where there were too few students to hold some out."""
+    empty_reason: str | None
+    """Why no edge is supported, where none is."""
+    model_use: dict[str, Any]
+    """``backend``, ``calls``, ``input_tokens``, ``output_tokens``, ``fallbacks``, and ``stopped``: why the
+    model was no longer called, or None."""
+    settings: dict[str, Any]
+    provenance: dict[str, Any]
+    """The version of kcgraph and a digest of the answers."""
+
+
+def what_was_read(overview: Overview, graph: KCGraph) -> list[str]:
+    """The size of the log, what was assumed about it, and what was left out."""
+    kind = "" if overview.format == "log" else f" (format: {overview.format})"
+    return [
+        f"Read {counted(overview.answers, 'answer')} by {counted(overview.students, 'student')} "
+        f"on {counted(len(graph.kcs), 'KC')}{kind}.",
+        *overview.notes,
+        *left_out(overview.dropped),
+    ]
+
+
+def left_out(dropped: Mapping[str, int]) -> list[str]:
+    """A sentence for each reason that rows were dropped."""
+    return [f"Left out {counted(rows, 'row')}: {why}." for why, rows in dropped.items()]
+
+
+def what_was_found(graph: KCGraph) -> str:
+    """The number of edges of each status."""
+    if not graph.edges:
+        return "Found no prerequisites."
+    counts = Counter(edge.status for edge in graph.edges)
+    found = f"Found {counted(len(graph.edges), 'prerequisite edge')}"
+    if len(counts) == 1:
+        return f"{found}, {'all ' if len(graph.edges) > 1 else ''}{MEANINGS[graph.edges[0].status]}."
+    parts = [f"{counts[status]:,} {meaning}" for status, meaning in MEANINGS.items() if counts[status]]
+    return f"{found}: {', '.join(parts)}."
+
+
+def held_out_gain(overview: Overview) -> str:
+    """How much the graph helps to predict students that it was not learned from."""
+    held_out = overview.held_out
+    if held_out is None:
+        return "There were too few students to test the graph on held-out ones."
+    without, with_graph = held_out.log_loss_without, held_out.log_loss_with
+    gain = 1 - with_graph / without if without else 0.0
+    if round(gain, 4) == 0 or round(with_graph, 4) == round(without, 4):
+        verdict = "no better than no graph"
+    else:
+        verdict = f"{abs(gain):.2%} {'better' if gain > 0 else 'worse'} than no graph"
+    return (
+        f"The graph predicts the answers of {counted(held_out.students, 'held-out student')} {verdict} "
+        f"(log loss {with_graph:.4f} against {without:.4f})."
+    )
+
+
+def how_it_searched(overview: Overview) -> list[str]:
+    """Why the search stopped, and what use it made of a language model."""
+    ending = "converged" if overview.stop == "converged" else "used up its budget, without converging,"
+    use = overview.model_use
+    sentences = [
+        f"The search {ending} after {counted(overview.generations, 'generation')} "
+        f"and {counted(overview.evaluations, 'evaluation')}."
+    ]
+    if overview.generations <= 1 and overview.stop == "converged":
+        sentences = ["The search converged at once: the evidence left no choice to weigh."]
+    if use["backend"] == "mock":
+        return [*sentences, "No language model was called: the agents run on rules (mock)."]
+    sentences.append(
+        f"The agents used {use['backend']}: {counted(use['calls'], 'call')}, "
+        f"{use['input_tokens']:,} input and {use['output_tokens']:,} output tokens, "
+        f"{counted(use['fallbacks'], 'fallback')} to the rules."
+    )
+    if use["stopped"]:
+        sentences.append(f"The model was no longer called: {use['stopped'].rstrip('.')}.")
+    return sentences

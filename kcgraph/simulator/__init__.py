@@ -1,0 +1,1 @@
+"""Simulated courses, whose graph and hidden mastery are known."""

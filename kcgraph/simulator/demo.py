@@ -1,0 +1,32 @@
+"""A small simulated maths course with readable names."""
+
+from kcgraph.simulator.courses import Course, simulate_course
+from kcgraph.simulator.spec import CourseSpec
+
+PREREQUISITES: dict[str, list[str]] = {
+    "Place value": [],
+    "Addition": ["Place value"],
+    "Subtraction": ["Addition"],
+    "Multiplication": ["Addition"],
+    "Division": ["Subtraction", "Multiplication"],
+    "Negative numbers": ["Subtraction"],
+    "Area of a rectangle": ["Multiplication"],
+    "Factors and multiples": ["Division"],
+    "Fractions": ["Division"],
+    "Order of operations": ["Division"],
+    "Equivalent fractions": ["Factors and multiples", "Fractions"],
+    "Decimals": ["Fractions"],
+    "Adding fractions": ["Equivalent fractions"],
+    "Ratios": ["Equivalent fractions"],
+    "Percentages": ["Decimals"],
+    "Linear equations": ["Negative numbers", "Order of operations"],
+}
+"""In teaching order."""
+
+
+def demo_course() -> Course:
+    """600 students who practise the course, and rarely learn a KC before its prerequisites."""
+    spec = CourseSpec(
+        kcs=len(PREREQUISITES), students=600, answers=160, order="curriculum", learning_rate=0.4
+    )
+    return simulate_course(spec, seed=0, prerequisites=PREREQUISITES)
