@@ -14,7 +14,9 @@ if TYPE_CHECKING:
     import networkx as nx
 
 Status = Literal["supported", "suggested", "required"]
-Basis = Literal["answers", "pathways", "model", "user"]
+Source = Literal["answers", "pathways", "names", "prior", "model"]
+Basis = Source | Literal["user"]
+SOURCES: tuple[Source, ...] = get_args(Source)
 STATUSES: tuple[Status, ...] = get_args(Status)
 
 
@@ -36,7 +38,7 @@ class Edge:
     confidence: float
     """The chance that this is a true direct prerequisite, in this direction."""
     basis: Basis
-    """What put the edge in the graph."""
+    """The source that added most."""
     direction_known: bool = True
     """False where the data link the two KCs but fit both directions about equally well."""
     rate_with: float | None = None
@@ -50,12 +52,31 @@ class Edge:
     model_reason: str = ""
     recurrence: float | None = None
     """The share of repeated runs, each on a random half of the students, whose graph has the edge."""
+    answers_support: bool = False
+    """Whether the answers alone show the edge. It tells something new only of a required edge."""
+    from_answers: float | None = None
+    """What this source added to the edge's log odds. Like the next four, it is None for a silent source."""
+    from_pathways: float | None = None
+    from_names: float | None = None
+    from_prior: float | None = None
+    from_model: float | None = None
 
     def __post_init__(self) -> None:
         # Rounded once, here, so that every output agrees and none depends on the last bits of a sum.
-        for name in ("confidence", "rate_with", "rate_without", "model_opinion", "recurrence"):
-            if (value := getattr(self, name)) is not None:
+        for name, value in vars(self).items():
+            if isinstance(value, float):
                 object.__setattr__(self, name, round(float(value), 3))
+
+    @property
+    def likely(self) -> bool:
+        """Whether advice may rest on it: it is required, or likelier true than not."""
+        return self.status == "required" or self.confidence >= 0.5
+
+    @property
+    def sources(self) -> dict[Source, float]:
+        """What each source that was heard added to the log odds."""
+        added = {source: getattr(self, f"from_{source}") for source in SOURCES}
+        return {source: value for source, value in added.items() if value is not None}
 
 
 @dataclass(frozen=True)
@@ -93,6 +114,11 @@ class KCGraph:
     def leads_to(self) -> list[int]:
         """For each KC, the number of KCs that build on it, directly or not."""
         return [bits.bit_count() for bits in self.dag.descendants]
+
+    @cached_property
+    def likely(self) -> KCGraph:
+        """The same KCs without the guesses. Bottlenecks, the teaching order and all advice rest on this."""
+        return KCGraph(self.kcs, tuple(edge for edge in self.edges if edge.likely))
 
     def name(self, kc: str) -> str:
         """What people are shown for the KC with this id."""

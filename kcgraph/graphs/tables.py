@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from kcgraph.graphs.graph import KCGraph
+from kcgraph.graphs.graph import SOURCES, KCGraph
 from kcgraph.kt.tracer import MASTERED
 
 _EDGE_COLUMNS = {
@@ -19,15 +19,20 @@ _EDGE_COLUMNS = {
     "model_reason": pl.String,
     "recurrence": pl.Float64,
 }
+_SOURCE_COLUMNS = {"answers_support": pl.Boolean} | {f"from_{source}": pl.Float64 for source in SOURCES}
 
 
 def edge_table(graph: KCGraph) -> pl.DataFrame:
-    """The fields of each edge, then ``prerequisite_name`` and ``dependent_name``."""
+    """The fields of each edge, with ``prerequisite_name`` and ``dependent_name``."""
     columns = {name: [getattr(edge, name) for edge in graph.edges] for name in _EDGE_COLUMNS}
     return pl.DataFrame(columns, _EDGE_COLUMNS).with_columns(
         pl.col("model_reason").replace("", None),
         prerequisite_name=pl.Series([graph.name(kc) for kc in columns["prerequisite"]], dtype=pl.String),
         dependent_name=pl.Series([graph.name(kc) for kc in columns["dependent"]], dtype=pl.String),
+        **{
+            name: pl.Series([getattr(edge, name) for edge in graph.edges], dtype=kind)
+            for name, kind in _SOURCE_COLUMNS.items()
+        },
     )
 
 
