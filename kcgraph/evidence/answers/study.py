@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
-from kcgraph.arrays import Ints
+from kcgraph.arrays import Ints, Pair
 from kcgraph.data.log import Log
 from kcgraph.data.sampling import enough, hold_out
+from kcgraph.evidence.answers.findings import Findings
 from kcgraph.evidence.answers.gains import Evidence
+from kcgraph.evidence.answers.support import find_support
 from kcgraph.graphs.constraints import Constraints
 from kcgraph.kt.mastery import MasteryTracer
 from kcgraph.kt.registry import tracer_class
@@ -28,6 +31,15 @@ class Study:
     """The training students, and the held-out ones."""
     training_evidence: Callable[[], Evidence]
     """Gives the evidence of the training students alone."""
+
+    @cached_property
+    def findings(self) -> Findings:
+        """From all students."""
+        return find_support(self.evidence)
+
+    def training_edges(self) -> list[Pair]:
+        """The edges that the training students support by themselves."""
+        return list(find_support(self.training_evidence()).supported)
 
 
 def default_tracer(log: Log) -> str:

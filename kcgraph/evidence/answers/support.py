@@ -7,9 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kcgraph.arrays import Floats, Pair, sigmoid
+from kcgraph.arrays import Floats, Pair, logit, sigmoid
+from kcgraph.evidence.answers.findings import Effects, Findings, Support
 from kcgraph.evidence.answers.gains import Evidence, members
-from kcgraph.graphs.dag import Dag
+from kcgraph.graphs.dag import Dag, transitive_reduction
+from kcgraph.optimizer.climb import hill_climb
+from kcgraph.optimizer.table import LossTable
 
 DIRECTION_LOG_ODDS = 2.0
 """A direction is known if it is this much likelier than its reverse: about seven to one."""
@@ -92,3 +95,23 @@ class Scales:
 def _log_sum(log_weights: Floats) -> float:
     top = float(log_weights.max(initial=-np.inf))
     return top + float(np.log(np.exp(log_weights - top).sum())) if top > -np.inf else top
+
+
+def find_support(evidence: Evidence) -> Findings:
+    """Apply the rule of support."""
+    kcs = len(evidence.candidates)
+    scales = Scales(evidence, hill_climb(LossTable(evidence.candidates, evidence.loss())))
+    weights = {pair: scales.weigh(pair) for pair in transitive_reduction(kcs, scales.dag.edges)}
+    supported = {
+        pair: Support(weight.confidence, weight.direction_known)
+        for pair, weight in weights.items()
+        if weight.confidence > 0.7
+    }
+    log_odds = np.full((kcs, kcs), -evidence.penalty, np.float32)
+    effects = Effects(np.zeros_like(log_odds), np.full_like(log_odds, np.inf), np.zeros_like(log_odds))
+    for dependent, column in np.argwhere(evidence.candidates >= 0).tolist():
+        pair = int(evidence.candidates[dependent, column]), dependent
+        log_odds[pair] = logit(np.array(scales.weigh(pair).confidence))
+        effects.effect[pair], effects.error[pair] = 0.2 * np.sqrt(2 * max(scales.gain(pair) or 0, 0)), 0.2
+    reason = None if supported else f"The answers support no edge. {evidence.refusal or ''}".strip()
+    return Findings(supported, effects, log_odds, -evidence.penalty, {}, reason)
