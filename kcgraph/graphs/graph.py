@@ -105,6 +105,11 @@ class KCGraph:
         return {kc.id: position for position, kc in enumerate(self.kcs)}
 
     @cached_property
+    def pairs(self) -> list[tuple[int, int]]:
+        """Each edge as the positions of its two KCs."""
+        return [(self.index[edge.prerequisite], self.index[edge.dependent]) for edge in self.edges]
+
+    @cached_property
     def dag(self) -> Dag:
         """The same graph on the positions of its KCs. Its edges are in the order of ``edges``."""
         pairs = ((self.index[edge.prerequisite], self.index[edge.dependent]) for edge in self.edges)
