@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from kcgraph.errors import KcgraphError
+from kcgraph.errors import check_not_negative as check_not_negative
 from kcgraph.files import PathLike
 
 
@@ -17,10 +18,3 @@ def check_output_file(out: PathLike | None, inputs: Iterable[object]) -> None:
     paths = [Path(source) for source in inputs if isinstance(source, str | os.PathLike)]
     if any(path.exists() and path.samefile(out) for path in paths):
         raise KcgraphError(f"{out} is an input, and would be lost. Give --out another name.")
-
-
-def check_not_negative(**numbers: int) -> None:
-    """Refuse a negative value for any of these options."""
-    for name, number in numbers.items():
-        if number < 0:
-            raise KcgraphError(f"--{name} must be 0 or more, not {number}.")

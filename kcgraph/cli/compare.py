@@ -7,7 +7,7 @@ from kcgraph.cli.options import add_status_option, show_json
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("found", help="a run folder, or a file with the columns prerequisite and dependent")
+    parser.add_argument("found", help="a run folder, or a map such as prerequisite,dependent rows")
     parser.add_argument("reference", help="the graph to score it against, in either form")
     add_status_option(parser)
     parser.add_argument("--json", action="store_true", help="print JSON")

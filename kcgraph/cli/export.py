@@ -8,7 +8,7 @@ from kcgraph.graphs.formats import FORMATS
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("run", help="a run folder, or a file with the columns prerequisite and dependent")
+    parser.add_argument("run", help="a run folder, or a map such as prerequisite,dependent rows")
     parser.add_argument("--out", metavar="FILE", help="where to write (default: standard output)")
     parser.add_argument("--format", type=str.lower, choices=FORMATS, help="default: by the ending of --out")
     add_status_option(parser)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-import networkx as nx
+import numpy as np
 
-from kcgraph.graphs.dag import Dag
-from kcgraph.wording import counted, printable
+from kcgraph.arrays import Bools
+from kcgraph.graphs.dag import digraph, reachability
+from kcgraph.wording import counted, percent, printable
 
 IdPair = tuple[str, str]
 
@@ -29,11 +30,15 @@ class Scores:
 
 @dataclass(frozen=True)
 class Comparison(Scores):
-    """The scores of directed edges, two more lenient scores, and the edges that differ."""
+    """The scores of directed edges, more lenient scores over links and paths, and the edges that differ."""
 
     undirected: Scores
     reachability: Scores
-    """Counts every ordered pair of KCs that a path joins."""
+    """Counts every ordered pair of KCs that a path joins, so it compares the two transitive closures."""
+    implied_share: float
+    """Of the found edges, those that an edge or a path of the reference implies."""
+    backward_share: float
+    """Of the found edges, those that the reference implies only the other way round."""
     reversed: list[IdPair]
     """Found edges that the reference has the other way round."""
     extra: list[IdPair]
@@ -56,6 +61,12 @@ class Comparison(Scores):
             "reachability": self.reachability,
         }
         lines += [f"{name:20}{s.precision:9.3f}{s.recall:8.3f}{s.f1:7.3f}" for name, s in rows.items()]
+        if self.found:
+            lines += [
+                "",
+                f"Along its paths, the reference implies {percent(self.implied_share)} of the found edges, "
+                f"and reverses {percent(self.backward_share)}.",
+            ]
         if self.found and self.reference and not self.shared_kcs:
             lines += ["", "The two graphs have no KC in common. Do they use the same ids or names?"]
         differing = {
@@ -77,17 +88,19 @@ def compare_edges(found: Iterable[IdPair], reference: Iterable[IdPair]) -> Compa
     ours, theirs = set(found), set(reference)
     our_kcs, their_kcs = ({kc for pair in pairs for kc in pair} for pairs in (ours, theirs))
     our_links, their_links = ({frozenset(pair) for pair in pairs} for pairs in (ours, theirs))
-    kcs = sorted(our_kcs | their_kcs)
-    our_paths, their_paths = _paths(kcs, ours), _paths(kcs, theirs)
+    position = {kc: place for place, kc in enumerate(our_kcs | their_kcs)}
+    our_paths, their_paths = _paths(position, ours), _paths(position, theirs)
+    first, second = np.array([(position[a], position[b]) for a, b in ours], int).reshape(-1, 2).T
+    forward, backward = their_paths[first, second], their_paths[second, first]
     flipped = {(a, b) for a, b in ours - theirs if (b, a) in theirs}
     return Comparison(
         **vars(_scores(len(ours), len(theirs), len(ours & theirs))),
         undirected=_scores(len(our_links), len(their_links), len(our_links & their_links)),
         reachability=_scores(
-            sum(bits.bit_count() for bits in our_paths),
-            sum(bits.bit_count() for bits in their_paths),
-            sum((a & b).bit_count() for a, b in zip(our_paths, their_paths, strict=True)),
+            int(our_paths.sum()), int(their_paths.sum()), int((our_paths & their_paths).sum())
         ),
+        implied_share=int(forward.sum()) / max(len(ours), 1),
+        backward_share=int((backward & ~forward).sum()) / max(len(ours), 1),
         reversed=sorted(flipped),
         extra=sorted(ours - theirs - flipped),
         missing=sorted((a, b) for a, b in theirs - ours if (b, a) not in flipped),
@@ -102,16 +115,5 @@ def _scores(found: int, reference: int, shared: int) -> Scores:
     return Scores(shared / max(found, 1), shared / max(reference, 1), f1, found, reference, shared)
 
 
-def _paths(kcs: Sequence[str], pairs: Collection[IdPair]) -> list[int]:
-    """For each KC, the bits of the other KCs that it has a path to."""
-    position = {kc: place for place, kc in enumerate(kcs)}
-    graph = nx.DiGraph((position[a], position[b]) for a, b in pairs)
-    graph.add_nodes_from(position.values())
-    # The KCs on a cycle all reach the same KCs, so they can stand as one node.
-    groups = nx.condensation(graph)
-    dag = Dag(len(groups), groups.edges)
-    reach = [sum(1 << kc for kc in groups.nodes[group]["members"]) for group in range(dag.size)]
-    for group in reversed(dag.order):
-        for child in dag.children[group]:
-            reach[group] |= reach[child]
-    return [reach[groups.graph["mapping"][kc]] & ~(1 << kc) for kc in range(len(kcs))]
+def _paths(position: Mapping[str, int], pairs: Iterable[IdPair]) -> Bools:
+    return reachability(digraph(len(position), ((position[a], position[b]) for a, b in pairs)))

@@ -8,27 +8,39 @@ from kcgraph.errors import KcgraphError
 
 
 class KCLookup:
-    """The position of a KC among ``ids``. An id wins over another KC's name."""
+    """The position of a KC among ``ids``. An id wins over a name, and either over another letter case."""
 
     def __init__(self, ids: Sequence[str], names: Mapping[str, str]) -> None:
         self._ids = ids
-        self._positions: dict[str, list[int]] = defaultdict(list)
+        self._exact: dict[str, list[int]] = defaultdict(list)
+        self._loose: dict[str, list[int]] = defaultdict(list)
         for position, kc in enumerate(ids):
-            self._positions[names.get(kc, kc)].append(position)
-        self._positions.update({kc: [position] for position, kc in enumerate(ids)})
+            self._exact[names.get(kc, kc)].append(position)
+            for text in {_loosely(kc), _loosely(names.get(kc, kc))}:
+                self._loose[text].append(position)
+        self._exact.update({kc: [position] for position, kc in enumerate(ids)})
+
+    def get(self, text: str) -> int | None:
+        """The KC with this id or name, or None unless there is exactly one."""
+        found = self._matches(text)
+        return found[0] if len(found) == 1 else None
 
     def find(self, text: str, where: str = "") -> int:
-        """The KC with this id or name. ``where`` says, for the error message, where the user wrote it."""
-        prefix = f"{where}: " if where else ""
-        if text not in self._positions:
-            raise KcgraphError(
-                f"{prefix}there is no KC {text!r}. {did_you_mean(text, list(self._positions))}"
-            )
-        found = self._positions[text]
+        """As ``get``, with an error in place of None. ``where`` says where the user wrote the text."""
+        prefix, found = f"{where}: " if where else "", self._matches(text)
+        if not found:
+            raise KcgraphError(f"{prefix}there is no KC {text!r}. {did_you_mean(text, list(self._exact))}")
         if len(found) > 1:
             ids = ", ".join(repr(self._ids[position]) for position in found)
             raise KcgraphError(f"{prefix}several KCs are named {text!r}. Use one of their ids: {ids}.")
         return found[0]
+
+    def _matches(self, text: str) -> list[int]:
+        return self._exact.get(text) or self._loose.get(_loosely(text), [])
+
+
+def _loosely(text: str) -> str:
+    return " ".join(text.casefold().replace("_", " ").split())
 
 
 def did_you_mean(text: str, known: Sequence[str]) -> str:

@@ -55,3 +55,9 @@ def test_choosing_by_status_needs_statuses():
         compare([("a", "b")], [], status="supported")
     with pytest.raises(KcgraphError, match="no status 'sure'"):
         compare([], [], status="sure")
+
+
+def test_paths_of_the_reference_imply_or_reverse_found_edges():
+    result = compare([("a", "c"), ("a", "b"), ("d", "b"), ("a", "x")], nx.path_graph("abcd", nx.DiGraph))
+    assert (result.implied_share, result.backward_share) == (0.5, 0.25)
+    assert "implies 50% of the found edges, and reverses 25%" in result.summary()

@@ -1,7 +1,8 @@
+import polars as pl
 import pytest
 
 from kcgraph import KcgraphError
-from kcgraph.graphs.constraints import Constraints
+from kcgraph.graphs.constraints import Constraints, RoughMap
 
 KCS = ("007", "add", "k3", "k4", "k5")
 NAMES = {"k3": "Fractions", "k4": "Twin", "k5": "Twin", "007": "add"}
@@ -40,3 +41,35 @@ def test_no_lists_and_empty_lists_constrain_nothing():
 def test_impossible_constraints_are_refused(require, forbid, message):
     with pytest.raises(KcgraphError, match=message):
         Constraints.read(require, forbid, KCS, NAMES)
+
+
+VERDICTS = pl.DataFrame(
+    [("add", "k3", "accept"), ("k3", "k4", "reject"), ("k5", "k4", "reverse")],
+    ["prerequisite", "dependent", "verdict"],
+    orient="row",
+)
+
+
+@pytest.mark.parametrize("option", ["require", "forbid", "verdicts"])
+def test_verdicts_mean_the_same_under_any_option(option):
+    sources = {"require": None, "forbid": None} | {option: VERDICTS}
+    assert Constraints.read(kcs=KCS, names=NAMES, **sources) == Constraints(((1, 2), (3, 4)), ((2, 3),))
+
+
+def test_an_edge_with_no_verdict_is_left_open():
+    verdicts = VERDICTS.with_columns(verdict=pl.Series([None, "reject", None]))
+    assert Constraints.read(None, None, KCS, NAMES, verdicts) == Constraints(forbidden=((2, 3),))
+    with pytest.raises(KcgraphError, match="no edge has a verdict"):
+        Constraints.read(None, None, KCS, NAMES, VERDICTS.drop("verdict"))
+
+
+def test_a_rough_map_may_have_cycles_and_cover_more_than_the_log():
+    rows = [("ADD", "fractions", 0.9), ("k3", "add", None), ("k3", "Calculus", 0.5), ("k4", "k4", 1.0)]
+    rough = RoughMap.read(pl.DataFrame(rows, ["from", "to", "confidence"], orient="row"), KCS[1:], NAMES)
+    assert rough == RoughMap({(0, 1): 0.9, (1, 0): None}, lacking=("Calculus",))
+    assert rough.notes == ["The map has 1 KC that the log lacks: 'Calculus'."]
+
+
+def test_a_rough_map_of_another_course_is_refused():
+    with pytest.raises(KcgraphError, match=r"No edge of the map joins.*no KC 'Verbs'"):
+        RoughMap.read([("Verbs", "add")], KCS, NAMES)

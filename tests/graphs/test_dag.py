@@ -1,7 +1,7 @@
 import networkx as nx
 import pytest
 
-from kcgraph.graphs.dag import Dag, find_cycle, transitive_reduction
+from kcgraph.graphs.dag import depths, digraph, find_cycle, reachability, transitive_reduction
 from tests.runs.handmade import random_dag
 
 
@@ -10,10 +10,15 @@ def test_reduction_and_reach_agree_with_networkx(seed):
     edges = random_dag(25, 0.2, seed)
     graph = nx.DiGraph(edges)
     assert set(transitive_reduction(25, edges)) == set(nx.transitive_reduction(graph).edges)
-    dag = Dag(25, edges)
+    reach = reachability(digraph(25, edges))
     for node in graph:
-        assert dag.descendants[node] == sum(1 << other for other in nx.descendants(graph, node))
-        assert dag.ancestors[node] == sum(1 << other for other in nx.ancestors(graph, node))
+        assert set(reach[node].nonzero()[0]) == nx.descendants(graph, node)
+
+
+def test_a_long_chain_needs_no_recursion():
+    chain = list(nx.utils.pairwise(range(3000)))
+    assert depths(digraph(3001, [*chain, (0, 2999)])) == [*range(3000), 0]
+    assert transitive_reduction(3000, [(0, 2999), *chain]) == chain
 
 
 def test_reduction_keeps_a_required_edge_that_a_path_implies():

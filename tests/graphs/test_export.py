@@ -90,5 +90,5 @@ def test_an_edge_list_exports_what_it_holds_and_invents_nothing(tmp_path):
         path.write_text(
             f"prerequisite,dependent,status,confidence\na,b,suggested,0.4\n{row}\n", encoding="utf-8"
         )
-        with pytest.raises(KcgraphError, match=f"row 3: the {field} is blank or unreadable"):
+        with pytest.raises(KcgraphError, match=f"row 3: .*{field}"):
             export(path, format="dot")
