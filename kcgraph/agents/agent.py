@@ -76,7 +76,7 @@ class Agent:
 
     def changes(self, decision: Decision, summary: Summary) -> dict[str, Any]:
         """The fields of ``Controls`` that a decision sets."""
-        edges = {self.edge_list: self._arcs(decision, summary)} if self.edge_list else {}
+        edges = {self.edge_list: tuple(self._arcs(decision, summary))} if self.edge_list else {}
         return {self.factor: decision.value, **edges}
 
     def _arcs(self, decision: Decision, summary: Summary) -> list[Pair]:

@@ -1,36 +1,35 @@
 """Asks a backend questions: counted, capped, retried, recorded, and answered by rule where it fails."""
 
 import json
-import time
-from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, Future, wait
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from threading import Lock
+from pathlib import Path
+from threading import Event
 from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from kcgraph.agents.backends.backend import Backend, Reply, Request
-from kcgraph.agents.backends.mock import MockBackend
-from kcgraph.agents.backends.replay import ReplayBackend
+from kcgraph.agents.backends.backend import DEFAULT_ROOM, REPLY_TOKENS, Backend, Reply, Request
+from kcgraph.agents.backends.registry import MOCK, ReplayBackend, open_backend
 from kcgraph.agents.background import in_background
-from kcgraph.agents.journal import Journal
 from kcgraph.agents.settings import DEFAULT_MAX_CALLS, call_timeout
-from kcgraph.agents.transcript import Exchange, in_order
+from kcgraph.agents.transcript import Exchange, Header, Journal
 from kcgraph.errors import KcgraphError
+from kcgraph.files import PathLike
 from kcgraph.progress import Progress, silent
 from kcgraph.prompts.prompt import Prompt, clipped
 
 A = TypeVar("A", bound=BaseModel)
-T = TypeVar("T")
 
 ATTEMPTS = 3
 FIRST_PAUSE = 0.5
 """Seconds before a busy server is tried again. It doubles each time."""
 SIDE_BY_SIDE = 3
 FAILURES_IN_A_ROW = 6
-NOT_ASKED = "not asked: "
 
 
 @dataclass(frozen=True)
@@ -38,189 +37,313 @@ class Question(Generic[A]):
     """One thing to ask. Its answer has the type of ``fallback``."""
 
     key: str
-    """Unique within a run, such as ``name/7``. Keys sort in the order of asking."""
+    """A label for messages and the transcript, such as ``name/7``. The prompt identifies the question."""
     prompt: Prompt
     fallback: A
     """The rule's answer, used when the model gives no valid one."""
     notes: Callable[[A], dict[str, Any]] | None = None
     """What the transcript shows its readers of the final answer."""
+    reply_tokens: int = REPLY_TOKENS
+    """The most that a reply may take. A longer one is cut off, and fails."""
 
     def read(self, text: str) -> A:
         """The answer in a reply. Raises ``ValidationError`` if there is none."""
         return type(self.fallback).model_validate_json(text, context=self.prompt.data)
 
+    def exchange(self, **outcome: Any) -> Exchange:
+        """The record of this question."""
+        return Exchange(key=self.key, task=self.prompt.task, asked=self.prompt.digest, **outcome)
+
 
 class Caller:
-    """All of one run's dealings with a backend."""
+    """All of one run's dealings with a backend. Use it from one thread: ``ask_all`` calls side by side.
+
+    The same model's replies in ``folder`` are reused. Each counts against ``max_calls`` as it did at first,
+    so that a rerun takes the same course. A replay of another ``fingerprint`` is refused.
+    """
 
     def __init__(
-        self, backend: Backend, max_calls: int = DEFAULT_MAX_CALLS, progress: Progress = silent
+        self,
+        backend: Backend,
+        max_calls: int = DEFAULT_MAX_CALLS,
+        progress: Progress = silent,
+        *,
+        fingerprint: str = "",
+        folder: PathLike | None = None,
+        temperature: float | None = None,
     ) -> None:
         if max_calls < 0:
             raise KcgraphError(f"--max-calls must be 0 or more, not {max_calls}.")
         self.backend = backend
-        self.max_calls = max_calls
-        self.exchanges: dict[str, Exchange] = {}
         self._progress = progress
-        self._journal: Journal | None = None
-        self._cancelled: Future[None] = Future()
-        self._stop_untold = Lock()
-
-    def keep(self, journal: Journal, saved: dict[str, Exchange]) -> None:
-        """Save each reply in a journal from now on, and ask nothing again that it has ``saved``."""
-        self._journal = journal
-        self.exchanges |= saved
-
-    def ask(self, question: Question[A], among: Sequence[str] = ()) -> A:
-        """The model's answer, or else the rule's.
-
-        ``among`` has the keys of all questions that are asked side by side, this one included. They share
-        the remaining calls by position, so that the outcome does not depend on which reply comes first.
-        """
-        self.pause(0)
-        exchange = self.exchanges.get(question.key)
-        if exchange is None or exchange.retrying:
-            exchange = self._consult(question, among or [question.key])
-            if question.notes:
-                exchange = exchange.model_copy(update=question.notes(_answer(question, exchange)))
-            self._save(exchange)
-        elif exchange.asked != question.prompt.digest:
-            raise KcgraphError(
-                f"Cannot resume: the unfinished run took another course at {question.key}. "
-                "Leave out --resume to start afresh."
+        self._instant: bool = getattr(backend, "instant", False)
+        self.journal = None
+        if folder is not None and not self._instant:
+            self.journal = Journal(Path(folder), backend.name, temperature)
+        if isinstance(backend, ReplayBackend):
+            self._header, recorded = backend.recording_of(fingerprint)
+        else:
+            latest, recorded = self.journal.load() if self.journal else (None, [])
+            self._header = Header(
+                backend=backend.name,
+                temperature=temperature,
+                max_calls=max_calls,
+                room=latest.room if latest else getattr(backend, "room", DEFAULT_ROOM),
+                fingerprint=fingerprint,
             )
-        return _answer(question, exchange)
+        self._recorded = {each.asked: each for each in recorded if each.calls}
+        self._lines: list[Exchange] = []
+        self._settled: dict[str, Exchange] = {}
+        """The outcome of each distinct question of this run, by its digest."""
+        self._spent = 0
+        self._failures_in_a_row = 0
+        self._stopped: str | None = None
+        self._cancelled = Event()
 
-    def ask_all(self, questions: Sequence[Question[A]]) -> list[A]:
-        """The answers to many questions, which are asked a few at a time."""
+    @property
+    def has_model(self) -> bool:
+        """False where the rules give every answer."""
+        return self._header.backend != MOCK
 
-        def ask_together(group: Sequence[Question[A]]) -> list[A]:
-            keys = [question.key for question in group]
-            asked = [in_background(partial(self.ask, question, keys)) for question in group]
-            wait(asked)
-            return [answer.result() for answer in asked]
+    @property
+    def max_calls(self) -> int:
+        """The run's budget. A replay has that of the recorded run."""
+        return self._header.max_calls
 
-        answers: list[A] = []
-        for start in range(0, len(questions), SIDE_BY_SIDE):
-            answers += self.supervise(partial(ask_together, questions[start : start + SIDE_BY_SIDE]))
-            if len(answers) % (4 * SIDE_BY_SIDE) == 0:
-                self._progress(f"  {len(answers)} of {len(questions)} questions done")
-        return answers
+    @property
+    def calls_left(self) -> int:
+        """What is left of the budget: 0 with no model, or one that keeps failing."""
+        return max(self.max_calls - self._spent, 0) if self.has_model and not self._stopped else 0
 
-    def supervise(self, work: Callable[[], T]) -> T:
-        """Do work that asks questions from several threads, so that Ctrl-C need not wait for replies."""
-        running = in_background(work)
+    @property
+    def room(self) -> int:
+        """The tokens that a prompt and its reply may take together. A rerun or replay has the same."""
+        return self._header.room
+
+    @property
+    def earlier(self) -> list[Exchange]:
+        """This model's answered exchanges from earlier runs."""
+        return [each for _, each in sorted(self._recorded.items()) if each.reply is not None]
+
+    def is_recorded(self, question: Question[A]) -> bool:
+        """Whether an earlier run's record settles the question, so that asking it makes no call."""
+        recorded = self._recorded.get(question.prompt.digest)
+        if recorded is None or recorded.reply is None:
+            return recorded is not None
         try:
-            # On Windows a wait without a timeout cannot be interrupted.
-            while not wait([running], timeout=0.2).done:
-                continue
-        except BaseException:
-            self._cancelled.set_result(None)
-            wait([running])
-            raise
-        return running.result()
+            question.read(json.dumps(recorded.reply))
+        except ValidationError:
+            return False
+        return True
 
-    def pause(self, seconds: float) -> None:
-        """Wait within supervised work, which ends here after Ctrl-C."""
-        if wait([self._cancelled], timeout=seconds).done:
-            raise CancelledError
+    def announce(self, calls: int) -> None:
+        """Say about how many calls are to come, if they may cost time or money."""
+        if not self._instant and (calls := min(calls, self.calls_left)):
+            reuse = f", less any of {len(self.earlier):,} saved replies that fit" if self.earlier else ""
+            self._progress(f"Asking {self.backend.name}: about {calls:,} calls{reuse}")
+
+    def ask(self, question: Question[A]) -> A:
+        """The model's answer, or else the rule's. A question that a run repeats has its first outcome."""
+        return self.ask_all([question])[0]
+
+    def ask_all(self, questions: Sequence[Question[Any]]) -> list[Any]:
+        """The answers that asking one after another would give, though a few are asked at a time."""
+        if self.has_model:
+            self._settle_all(questions)
+        return [self._answer(question) for question in questions]
+
+    def require_answers(self) -> None:
+        """Raise if a model was asked and answered nothing. Call it before any result is written."""
+        outcomes = self._settled.values()
+        failures = [each.fallback for each in outcomes if each.sent is not None]
+        if failures and all(each.reply is None for each in outcomes):
+            raise KcgraphError(f"{self.backend.name} answered none of its questions: {failures[-1]}.")
+
+    @property
+    def transcript(self) -> list[dict[str, Any]]:
+        """The lines of ``transcript.jsonl``. Earlier replies that were not needed are kept at its end."""
+        used = {asked for asked, each in self._settled.items() if each.reply is not None}
+        spare = [each.labelled(None) for each in self.earlier if each.asked not in used]
+        return [record.model_dump() for record in (self._header, *self._lines, *spare)]
 
     @property
     def model_use(self) -> dict[str, Any]:
-        """``backend``, ``calls``, ``input_tokens``, ``output_tokens``, ``fallbacks`` and ``stopped``."""
-        exchanges = in_order(self.exchanges.values())
-        fallbacks = [each.fallback for each in exchanges if each.fallback]
-        stops = [why.removeprefix(NOT_ASKED) for why in fallbacks if why.startswith(NOT_ASKED)]
+        """What this run paid, the replies that it ``reused``, and its ``fallbacks`` to the rules.
+
+        ``failure`` is the cause of the last question that failed, and ``stopped`` why the calls ended early.
+        """
+        outcomes = self._settled.values()
+        paid = [each for each in outcomes if each is not self._recorded.get(each.asked)]
+        failures = [each.fallback for each in outcomes if each.fallback and each.sent is not None]
         return {
             "backend": self.backend.name,
-            "calls": sum(each.calls for each in exchanges),
-            "input_tokens": sum(each.input_tokens for each in exchanges),
-            "output_tokens": sum(each.output_tokens for each in exchanges),
-            "fallbacks": len(fallbacks),
-            "stopped": stops[0] if stops else None,
+            "calls": sum(each.calls for each in paid),
+            "input_tokens": sum(each.input_tokens for each in paid),
+            "output_tokens": sum(each.output_tokens for each in paid),
+            "reused": sum(bool(each.reply) for each in outcomes) - sum(bool(each.reply) for each in paid),
+            "fallbacks": sum(each.reply is None for each in outcomes),
+            "failure": failures[-1] if failures else None,
+            "stopped": self._stopped,
         }
 
-    def _consult(self, question: Question[A], among: Sequence[str]) -> Exchange:
-        request = Request(question.key, question.prompt, question.fallback)
-        exchange = self.exchanges.get(question.key, Exchange(key=question.key, asked=question.prompt.digest))
-        if isinstance(self.backend, MockBackend | ReplayBackend):
-            return _with_reply(exchange, question, self.backend.complete(request))
-        earlier = in_order(e for e in list(self.exchanges.values()) if e.calls and e.key not in among)
-        left = self.max_calls - sum(each.calls for each in earlier)
-        attempts = min(ATTEMPTS, len(range(among.index(question.key), left, len(among))))
-        latest = earlier[-FAILURES_IN_A_ROW:]
-        if sum(each.reply is None for each in latest) == FAILURES_IN_A_ROW:
-            why = f"{FAILURES_IN_A_ROW} questions in a row failed, the last with: {latest[-1].fallback}"
-        elif attempts == 0:
-            why = f"the limit of {self.max_calls} calls was reached (--max-calls)"
+    def _answer(self, question: Question[A]) -> A:
+        """The final answer, which gets a line of the transcript."""
+        answer = question.fallback
+        if not self.has_model:
+            exchange = question.exchange(reply=answer.model_dump(mode="json"))
         else:
-            return self._call(question, request, exchange, attempts)
-        if self._stop_untold.acquire(blocking=False):
-            self._progress(f"The model is no longer called: {why}")
-        return exchange.model_copy(update={"fallback": NOT_ASKED + why})
-
-    def _call(self, question: Question[A], request: Request, exchange: Exchange, attempts: int) -> Exchange:
-        """Try until there is a valid reply, or the attempts or the time run out."""
-        timeout = call_timeout()
-        deadline = time.monotonic() + 2 * timeout
-        while True:
-            allowed = min(timeout, deadline - time.monotonic())
-            reply = self._attempt(replace(request, timeout=allowed, complaint=exchange.fallback))
-            if reply.fatal and not any(each.reply for each in list(self.exchanges.values())):
-                raise KcgraphError(f"{self.backend.name}: {reply.failure}.")
-            exchange = _with_reply(exchange, question, reply)
+            exchange = self._settled[question.prompt.digest]
             if exchange.reply is not None:
-                return exchange
-            pause = max(reply.retry_after, FIRST_PAUSE * 2 ** (exchange.calls - 1)) if reply.busy else 0
-            if reply.fatal or exchange.calls >= attempts or time.monotonic() + pause >= deadline:
-                self._progress(f"No valid reply to {question.key}: {exchange.fallback}")
-                return exchange
-            self._save(exchange.model_copy(update={"retrying": True}))
-            self.pause(pause)
+                answer = question.read(json.dumps(exchange.reply))
+            if any(line.asked == exchange.asked for line in self._lines):
+                exchange = question.exchange(reply=exchange.reply)
+        self._lines.append(
+            exchange.labelled(question.key, **question.notes(answer) if question.notes else {})
+        )
+        return answer
 
-    def _attempt(self, request: Request) -> Reply:
-        """One call. The time limit is kept here, since a client's own restarts with every byte received."""
-        call = in_background(partial(self.backend.complete, request))
-        either: list[Future[Any]] = [call, self._cancelled]
-        wait(either, timeout=request.timeout, return_when=FIRST_COMPLETED)
-        if call.done():
-            return call.result()
-        self.pause(0)
-        return Reply.timed_out()
-
-    def _save(self, exchange: Exchange) -> None:
-        if self._journal:
-            self._journal.add(exchange)
-        self.exchanges[exchange.key] = exchange
-
-
-def _answer(question: Question[A], exchange: Exchange) -> A:
-    return question.fallback if exchange.reply is None else question.read(json.dumps(exchange.reply))
-
-
-def _with_reply(exchange: Exchange, question: Question[A], reply: Reply) -> Exchange:
-    """The exchange after one more reply."""
-    answer, failure = None, reply.failure
-    if failure is None:
+    def _settle_all(self, questions: Sequence[Question[Any]]) -> None:
+        """Outcomes are taken in order, and a call starts only once the budget is sure to cover it."""
+        running: deque[Future[Exchange]] = deque()
+        new = {each.prompt.digest: each for each in questions if each.prompt.digest not in self._settled}
         try:
-            answer = question.read(reply.text).model_dump(mode="json")
-        except ValidationError as error:
-            failure = _complaint(error)
-    return Exchange(
-        key=exchange.key,
-        asked=exchange.asked,
-        sent=question.prompt.data if reply.calls else None,
-        reply=answer,
-        fallback=failure,
-        calls=exchange.calls + reply.calls,
-        input_tokens=exchange.input_tokens + reply.input_tokens,
-        output_tokens=exchange.output_tokens + reply.output_tokens,
+            for question in new.values():
+                width = getattr(self.backend, "side_by_side", SIDE_BY_SIDE)
+                while running and len(running) >= min(width, self.calls_left // ATTEMPTS):
+                    self._settle(running.popleft())
+                running.append(self._start(question))
+            while running:
+                self._settle(running.popleft())
+        except BaseException as error:
+            self._cancelled.set()
+            if isinstance(error, Exception):
+                wait(running)  # Replies that are on their way have been paid for.
+            raise
+
+    def _start(self, question: Question[Any]) -> Future[Exchange]:
+        outcome: Future[Exchange] = Future()
+        if not self.calls_left:
+            self._stop(f"the limit of {self.max_calls} calls was reached (--max-calls)")
+            outcome.set_result(question.exchange(fallback=f"not asked: {self._stopped}"))
+        elif self.is_recorded(question):
+            outcome.set_result(self._recorded[question.prompt.digest])
+        elif self._instant:
+            outcome.set_result(self._consult(question, min(ATTEMPTS, self.calls_left)))
+        else:
+            return in_background(partial(self._consult, question, min(ATTEMPTS, self.calls_left)))
+        return outcome
+
+    def _settle(self, outcome: Future[Exchange]) -> None:
+        # On Windows a wait without a timeout cannot be interrupted.
+        while not wait([outcome], timeout=0.2).done:
+            continue
+        exchange = outcome.result()
+        self._settled[exchange.asked] = exchange
+        self._spent += exchange.calls
+        if exchange.reply is not None:
+            self._failures_in_a_row = 0
+        elif exchange.sent is not None:
+            self._progress(f"No valid reply to {exchange.key}: {exchange.fallback}")
+            self._failures_in_a_row += bool(exchange.calls)
+            if self._failures_in_a_row == FAILURES_IN_A_ROW:
+                self.require_answers()
+                self._stop(
+                    f"{FAILURES_IN_A_ROW} questions in a row failed, the last with: {exchange.fallback}"
+                )
+
+    def _stop(self, why: str) -> None:
+        if self._stopped is None:
+            self._stopped = why
+            self._progress(f"The model is no longer called: {why}")
+
+    def _consult(self, question: Question[Any], attempts: int) -> Exchange:
+        """Call until there is a valid reply, or the attempts run out."""
+        from tenacity import Retrying, retry_if_result, stop_after_attempt
+
+        request = Request(
+            question.key,
+            question.prompt,
+            question.fallback,
+            reply_tokens=question.reply_tokens,
+            temperature=self._header.temperature,
+        )
+        replies: list[Reply] = []
+
+        def attempt() -> Reply:
+            reply = self._call(replace(request, complaint=replies[-1].failure if replies else None))
+            if reply.fatal:
+                raise KcgraphError(f"{self.backend.name}: {reply.failure}.")
+            replies.append(_validated(reply, question))
+            return replies[-1]
+
+        last = Retrying(
+            retry=retry_if_result(lambda reply: reply.failure is not None and reply.calls > 0),
+            stop=stop_after_attempt(attempts),
+            wait=lambda _: _pause_after(replies),
+            sleep=self._sleep,
+            retry_error_callback=lambda _: replies[-1],
+        )(attempt)
+        exchange = question.exchange(
+            sent=question.prompt.data,
+            reply=None if last.failure else json.loads(last.text),
+            fallback=last.failure,
+            calls=sum(reply.calls for reply in replies),
+            input_tokens=sum(reply.input_tokens for reply in replies),
+            output_tokens=sum(reply.output_tokens for reply in replies),
+        )
+        if self.journal and not last.failure:
+            self.journal.add(self._header, exchange)
+        return exchange
+
+    def _call(self, request: Request) -> Reply:
+        """One call. The time limit is kept here, since a client's own restarts with every byte received."""
+        if self._instant:
+            return self.backend.complete(request)
+        request = replace(request, timeout=call_timeout())
+        call = in_background(partial(self.backend.complete, request))
+        return call.result() if wait([call], timeout=request.timeout).done else Reply.timed_out()
+
+    def _sleep(self, seconds: float) -> None:
+        if self._cancelled.wait(seconds):
+            raise CancelledError
+
+
+@contextmanager
+def open_caller(
+    llm: str | Backend = MOCK,
+    base_url: str | None = None,
+    max_calls: int = DEFAULT_MAX_CALLS,
+    *,
+    fingerprint: str = "",
+    folder: PathLike | None = None,
+    progress: Progress = silent,
+    temperature: float | None = None,
+) -> Iterator[Caller]:
+    """The caller for ``--llm``. Write the results within the block: leaving it in peace ends the journal."""
+    backend = open_backend(llm, base_url)
+    caller = Caller(
+        backend, max_calls, progress, fingerprint=fingerprint, folder=folder, temperature=temperature
     )
+    yield caller
+    caller.require_answers()
+    if caller.journal:
+        caller.journal.remove()
 
 
-def _complaint(error: ValidationError) -> str:
-    first = error.errors()[0]
+def _pause_after(replies: list[Reply]) -> float:
+    last = replies[-1]
+    return max(last.retry_after, FIRST_PAUSE * 2 ** (len(replies) - 1)) if last.busy else 0
+
+
+def _validated(reply: Reply, question: Question[Any]) -> Reply:
+    """The reply with its answer as plain JSON, or with a failure that says what is wrong with it."""
+    if reply.failure is not None:
+        return reply
+    try:
+        return replace(reply, text=question.read(reply.text).model_dump_json())
+    except ValidationError as error:
+        first = error.errors()[0]
     if not first["loc"]:
-        return "the reply was not a JSON object"
+        return replace(reply, failure="the reply was not a JSON object")
     field, fault = ".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")
-    return clipped(f"the reply had an invalid {field!r}: {fault}", 160)
+    return replace(reply, failure=clipped(f"the reply had an invalid {field!r}: {fault}", 160))

@@ -1,18 +1,15 @@
-"""The LangGraph state machine: evolve, let the three agents decide side by side, apply, and go round."""
+"""The LangGraph state machine: evolve, let the three agents decide side by side, and go round."""
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
-from functools import lru_cache, partial
-from pathlib import Path
-from typing import Annotated, Any, TypedDict
+from contextlib import contextmanager
+from typing import Any, TypedDict
 
 import langsmith
 from langgraph.graph import END, START, StateGraph
 
 from kcgraph.agents.agent import AGENTS, Agent, Row
 from kcgraph.agents.caller import Caller
-from kcgraph.agents.checkpoint import THREAD, open_checkpoint
 from kcgraph.optimizer.controls import Controls
 from kcgraph.optimizer.search import Outcome, Search
 from kcgraph.optimizer.state import State
@@ -20,20 +17,18 @@ from kcgraph.optimizer.summary import Summary
 from kcgraph.progress import Progress, silent
 from kcgraph.prompts.prompt import Glossary
 
-STEPS_A_GENERATION = 3
+STEPS_A_GENERATION = 2
 GENERATIONS_A_MESSAGE = 5
 SUMMARY_COLUMNS = ("generation", "evaluations", "best_loss", "mean_loss", "diversity")
 
 
 class Loop(TypedDict, total=False):
-    """What is checkpointed: plain values only."""
+    """What goes round."""
 
-    population: bytes
+    population: State
+    summary: Summary
     history: list[Row]
-    decisions: Annotated[dict[str, Any], lambda old, new: old | new]
-    """The fields of ``Controls`` as the agents last set them."""
-    controls: dict[str, Any]
-    """Those in force."""
+    controls: Controls
 
 
 class Machine:
@@ -52,19 +47,14 @@ class Machine:
         self._glossary = glossary
         self._agents = agents
         self._progress = progress
-        self._unpacked = lru_cache(maxsize=1)(self._unpack)
 
-    def run(self, checkpoint: Path | None = None, *, tracing: bool = False) -> Outcome:
-        """Search to the end. With ``checkpoint``, save each step there, and go on from any that it holds."""
+    def run(self, *, tracing: bool = False) -> Outcome:
+        """Search to the end."""
         steps = STEPS_A_GENERATION * (self._search.evolution.options.max_generations + 2)
-
-        def invoke() -> dict[str, Any]:
-            with _tracing(tracing), open_checkpoint(checkpoint) if checkpoint else nullcontext() as saver:
-                start = None if saver and saver.get_tuple(THREAD) else Loop(history=[], controls={})
-                return self._wire().compile(saver).invoke(start, {**THREAD, "recursion_limit": steps})
-
-        end = self._caller.supervise(invoke)
-        state, last = self._unpacked(end["population"])
+        with _tracing(tracing):
+            start = Loop(history=[], controls=Controls())
+            end = self._wire().compile().invoke(start, {"recursion_limit": steps})
+        state, last = end["population"], end["summary"]
         assert last.stop is not None
         edges = self._search.best_edges(state)
         return Outcome(edges, last.best_loss, last.stop, last.generation, last.evaluations, end["history"])
@@ -72,56 +62,37 @@ class Machine:
     def _wire(self) -> StateGraph:
         graph = StateGraph(Loop)
         graph.add_node("evolve", self._evolve)
-        graph.add_node("apply", _apply)
-        for agent in self._agents:
-            graph.add_node(agent.name, partial(self._decide, agent))
-            graph.add_edge(agent.name, "apply")
+        graph.add_node("decide", self._decide)
         graph.add_edge(START, "evolve")
         graph.add_conditional_edges("evolve", self._go_on)
-        graph.add_edge("apply", "evolve")
+        graph.add_edge("decide", "evolve")
         return graph
 
     def _evolve(self, state: Loop) -> Loop:
-        self._caller.pause(0)
-        controls = _controls(state)
+        controls = state["controls"]
         if "population" in state:
-            population = self._search.step(self._unpacked(state["population"])[0], controls).to_bytes()
+            population = self._search.step(state["population"], controls)
         else:
-            population = self._search.start().to_bytes()
-        summary = self._unpacked(population)[1]
+            population = self._search.start()
+        summary = self._search.summary(population)
         if summary.generation and summary.generation % GENERATIONS_A_MESSAGE == 0:
             self._progress(f"  generation {summary.generation}: loss {summary.best_loss:,.1f}")
         row = {column: getattr(summary, column) for column in SUMMARY_COLUMNS}
         row |= {"ap": controls.ap, "pf": controls.pf, "nf": controls.nf}
-        return {"population": population, "history": [*state["history"], row]}
+        return {"population": population, "summary": summary, "history": [*state["history"], row]}
 
-    def _go_on(self, state: Loop) -> list[str]:
-        if self._unpacked(state["population"])[1].stop:
-            return [END]
-        return [agent.name for agent in self._agents] or ["apply"]
+    def _go_on(self, state: Loop) -> str:
+        return END if state["summary"].stop else "decide"
 
-    def _decide(self, agent: Agent, state: Loop) -> Loop:
-        summary = self._unpacked(state["population"])[1]
-        question = agent.question(summary, _controls(state), state["history"], self._glossary)
-        decision = self._caller.ask(question, [each.key(summary.generation) for each in self._agents])
-        return {"decisions": agent.changes(decision, summary)}
-
-    def _unpack(self, population: bytes) -> tuple[State, Summary]:
-        state = State.from_bytes(population)
-        return state, self._search.summary(state)
-
-
-def _apply(state: Loop) -> Loop:
-    return {"controls": state["decisions"]}
-
-
-def _controls(state: Loop) -> Controls:
-    """A checkpoint gives tuples back as lists."""
-    fields: dict[str, Any] = {
-        name: tuple(map(tuple, value)) if isinstance(value, list) else value
-        for name, value in state["controls"].items()
-    }
-    return Controls(**fields)
+    def _decide(self, state: Loop) -> Loop:
+        summary, changes = state["summary"], dict[str, Any]()
+        questions = [
+            agent.question(summary, state["controls"], state["history"], self._glossary)
+            for agent in self._agents
+        ]
+        for agent, decision in zip(self._agents, self._caller.ask_all(questions), strict=True):
+            changes |= agent.changes(decision, summary)
+        return {"controls": Controls(**changes)}
 
 
 @contextmanager

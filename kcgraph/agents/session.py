@@ -1,4 +1,4 @@
-"""One run's use of the agents: judging, searching, and what is saved so that the run survives."""
+"""One run's use of the agents: judging, then searching."""
 
 from __future__ import annotations
 
@@ -7,13 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kcgraph.agents.backends.backend import Backend
-from kcgraph.agents.backends.mock import MockBackend
-from kcgraph.agents.backends.replay import ReplayBackend
 from kcgraph.agents.caller import Caller
-from kcgraph.agents.journal import Journal, finished_exchanges
 from kcgraph.agents.judge import Opinion, judge_pairs
 from kcgraph.agents.settings import DEFAULT_MAX_CALLS
-from kcgraph.agents.transcript import FORMAT_VERSION, Header, transcript_lines
 from kcgraph.arrays import Pair
 from kcgraph.optimizer.table import LossTable
 from kcgraph.progress import Progress, silent
@@ -24,12 +20,7 @@ if TYPE_CHECKING:
 
 
 class Session:
-    """At most one ``judge``, then one ``search``, saved in ``folder`` as they go.
-
-    ``fingerprint`` is a digest of the run's input and settings. A replay, or a resumed run, with another
-    one is refused at once. ``finished`` is where the run's transcript is published, which ``resume`` reads
-    if the folder is gone. Between calls the session holds nothing open, so the folder can be deleted.
-    """
+    """At most one ``judge``, then one ``search``. ``folder`` is the run's folder of unfinished work."""
 
     def __init__(
         self,
@@ -44,37 +35,17 @@ class Session:
         langsmith: bool = False,
         progress: Progress = silent,
     ) -> None:
-        if isinstance(backend, ReplayBackend):
-            backend.check_run(fingerprint, seed)
-            self._header = backend.header
-        else:
-            self._header = Header(
-                format_version=FORMAT_VERSION,
-                backend=backend.name,
-                max_calls=max_calls,
-                seed=seed,
-                fingerprint=fingerprint,
-            )
-        self._caller = Caller(backend, self._header.max_calls, progress)
-        self._checkpoint = folder / "checkpoint.sqlite"
-        journal = Journal(folder / "journal.jsonl")
-        saved = journal.load(self._header) if resume else None
-        if saved is None:
-            # In this order, so that a kill never leaves another run's checkpoint beside this journal.
-            for file in folder.glob("checkpoint.sqlite*"):
-                file.unlink()
-            saved = finished_exchanges(finished if resume else None, self._header)
-            journal.start(self._header, saved)
-        if resume:
-            progress("Resuming the saved run" if saved else "Nothing was saved: starting afresh")
-        self._caller.keep(journal, saved)
+        folder.mkdir(parents=True, exist_ok=True)
+        out = finished.parent if finished else None
+        self._caller = Caller(backend, max_calls, progress, fingerprint=fingerprint, folder=out)
+        self._seed = seed
         self._langsmith = langsmith
         self._progress = progress
 
     @property
     def has_model(self) -> bool:
         """Whether ``judge`` can have opinions."""
-        return self._header.backend != MockBackend.name
+        return self._caller.has_model
 
     def judge(
         self, pairs: Sequence[Pair], names: Sequence[str], descriptions: Sequence[str] | None = None
@@ -91,17 +62,16 @@ class Session:
         from kcgraph.agents.machine import Machine
         from kcgraph.optimizer.search import TableSearch
 
-        search = TableSearch(table, self._header.seed)
+        search = TableSearch(table, self._seed)
         machine = Machine(search, self._caller, Glossary(names, descriptions), progress=self._progress)
-        outcome = machine.run(self._checkpoint, tracing=self._langsmith)
-        if isinstance(self._caller.backend, ReplayBackend):
-            self._caller.backend.check_played(self._caller.exchanges)
+        outcome = machine.run(tracing=self._langsmith)
+        self._caller.require_answers()
         return outcome
 
     @property
     def transcript(self) -> list[dict[str, Any]]:
         """The lines of ``transcript.jsonl``. A replay gives those that it was given."""
-        return transcript_lines(self._header, self._caller.exchanges.values())
+        return self._caller.transcript
 
     @property
     def model_use(self) -> dict[str, Any]:

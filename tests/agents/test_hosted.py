@@ -6,15 +6,15 @@ from pathlib import Path
 import httpx2
 import pytest
 
-from kcgraph.agents.agent import FeedbackDecision
 from kcgraph.agents.backends.anthropic import AnthropicBackend
 from kcgraph.agents.backends.backend import Request
 from kcgraph.agents.backends.openai import OpenAIBackend
 from kcgraph.agents.caller import Caller
-from kcgraph.agents.judge import Verdicts
+from kcgraph.agents.schema import Answer
 from kcgraph.errors import KcgraphError
 from kcgraph.prompts.prompt import Prompt
-from tests.agents.fakes import BY_RULE, VALID, completion, question
+from tests.agents.fakes import completion
+from tests.agents.models import RULE, VALID, Verdict, question
 
 KEY = "sk-not-a-real-key"
 BOTH = pytest.mark.parametrize("kind", [OpenAIBackend, AnthropicBackend])
@@ -88,10 +88,12 @@ def objects(node):
             yield from objects(child)
 
 
+class Verdicts(Answer):
+    verdicts: list[Verdict]
+
+
 @BOTH
-@pytest.mark.parametrize(
-    "answer", [BY_RULE, FeedbackDecision(reason="", value=0, edges=[]), Verdicts(opinions=[])], ids=type
-)
+@pytest.mark.parametrize("answer", [RULE, Verdicts(verdicts=[])], ids=type)
 def test_every_schema_is_closed_and_has_no_bounds(kind, answer):
     backend, sent = connect(kind, ok({}))
     backend.complete(Request("key", Prompt("game", {}), answer))
@@ -116,8 +118,8 @@ def test_every_schema_is_closed_and_has_no_bounds(kind, answer):
 )
 def test_an_unfinished_reply_is_not_used_though_it_parses(kind, body, why):
     caller = Caller(connect(kind, ok(body))[0])
-    assert caller.ask(question()) == BY_RULE
-    assert why in caller.exchanges["search/0/game"].fallback
+    assert caller.ask(question()) == RULE
+    assert why in caller.model_use["failure"]
     assert caller.model_use["output_tokens"] == 30
 
 
@@ -126,7 +128,6 @@ def test_an_unfinished_reply_is_not_used_though_it_parses(kind, body, why):
     ("reply", "why", "calls"),
     [
         (error(429), "HTTP 429", 3),
-        (error(429, **{"retry-after": "3600"}), "HTTP 429", 1),
         (error(529), "HTTP 529", 3),
         (error(400), "No luck with ***", 3),
         (httpx2.ReadTimeout("slow"), "no reply in time", 3),
@@ -138,8 +139,8 @@ def test_an_unfinished_reply_is_not_used_though_it_parses(kind, body, why):
 def test_a_failed_call_falls_back_and_every_request_is_counted(kind, reply, why, calls):
     backend, sent = connect(kind, reply)
     caller = Caller(backend)
-    assert caller.ask(question()) == BY_RULE
-    fallback = caller.exchanges["search/0/game"].fallback
+    assert caller.ask(question()) == RULE
+    fallback = caller.model_use["failure"]
     assert why in fallback and KEY not in fallback
     assert len(sent) - 1 == caller.model_use["calls"] == calls
 

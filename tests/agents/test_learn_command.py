@@ -83,6 +83,6 @@ def test_a_run_that_is_ended_during_a_call_resumes_to_the_same_bytes(learn, serv
     assert process.returncode == status and b"Traceback" not in messages
     assert not Path("run/edges.csv").exists()
 
-    assert main([*learn, "run", "--resume"]) == 0
+    assert main([*learn, "run"]) == 0
     assert results("run") == results("unbroken") and not Path("run/.unfinished").exists()
     assert len(server.bodies) == calls + 3, "only the three calls that were never answered are repeated"

@@ -1,28 +1,21 @@
-"""The agents in the state machine, the judge, replay and resuming."""
+"""The agents in the state machine, the judge and replay."""
 
 import json
 import os
-import shutil
-import sqlite3
 import threading
-from contextlib import closing
-from functools import cache
 from pathlib import Path
 
 import numpy as np
-import ormsgpack
 import pytest
 from langsmith.utils import tracing_is_enabled
 
 from benchmarks.paper.tables import course_like, exact_loss
 from kcgraph.agents.agent import AGENTS, FeedbackDecision
-from kcgraph.agents.backends.backend import Reply
 from kcgraph.agents.backends.registry import open_backend
 from kcgraph.agents.caller import Caller, Question
 from kcgraph.agents.judge import BATCH, Opinion
 from kcgraph.agents.machine import Machine, _tracing
 from kcgraph.agents.session import Session
-from kcgraph.errors import KcgraphError
 from kcgraph.optimizer.controls import Controls, Options
 from kcgraph.optimizer.search import TableSearch
 from kcgraph.prompts.prompt import Glossary, Prompt
@@ -54,11 +47,6 @@ def flaky(request):
     if request.key in ("judge/2", "search/1/positive") or (request.key[-1] == "e" and not request.complaint):
         return "Let me think."
     return arbitrary_answer(request.prompt.user)
-
-
-@cache
-def unbroken_run(max_calls):
-    return run(Scripted(flaky), max_calls=max_calls)
 
 
 def test_the_mock_finds_the_optimum_and_repeats_itself():
@@ -173,142 +161,8 @@ def test_a_shell_set_up_for_tracing_uploads_nothing(monkeypatch, server):
 
 
 @pytest.mark.parametrize(
-    ("backend", "max_calls", "stopped"),
-    [
-        ("mock", 240, "None"),
-        (Scripted(flaky), 240, "None"),
-        (Scripted(flaky), 7, "limit of 7"),
-        (in_turn(Reply(failure="HTTP 500", busy=True)), 240, "in a row"),
-    ],
+    ("backend", "max_calls"), [("mock", 240), (Scripted(flaky), 240), (Scripted(flaky), 7)]
 )
-def test_a_replay_repeats_the_run_with_its_fallbacks_cap_and_giving_up(backend, max_calls, stopped):
-    *recorded, use = run(backend, max_calls=max_calls)
-    *replayed, replayed_use = run(replay_of(recorded[2]))
-    assert replayed == recorded and json.dumps(replayed[2]) == json.dumps(recorded[2])
-    assert replayed_use == use | {"backend": f"replay of {use['backend']}"}
-    assert stopped in str(use["stopped"])
-
-
-@pytest.mark.parametrize(
-    ("edit", "options", "why"),
-    [
-        (list, {"fingerprint": "other"}, "other input or settings"),
-        (list, {"seed": 1}, "--seed 0"),
-        (list, {"names": NAMES[::-1]}, "different question at judge/1"),
-        (lambda lines: lines[:-1], {}, "no line for search/"),
-        (lambda lines: [*lines, lines[-1] | {"key": "search/99/game"}], {}, "never asked search/99"),
-        (lambda lines: [*lines, lines[-1] | {"reply": {"value": 9}}], {}, "is not valid"),
-        (lambda lines: [lines[0] | {"format_version": 2}], {}, "newer kcgraph"),
-        (lambda lines: lines[1:], {}, "not a kcgraph transcript"),
-        (lambda lines: [], {}, "not a kcgraph transcript"),
-        (lambda lines: [*lines[:2], "oops"], {}, "damaged at line 3"),
-    ],
-)
-def test_a_transcript_that_does_not_match_is_refused(edit, options, why):
-    transcript = unbroken_run(240)[2]
-    with pytest.raises(KcgraphError, match=why):
-        run(replay_of(edit(transcript)), **options)
-
-
-class Crash(Exception):
-    pass
-
-
-def crash_at(key, answered, max_calls=240):
-    def script(request):
-        if (request.key, bool(request.complaint)) == key:
-            raise Crash
-        answered.append((request.key, request.complaint))
-        return flaky(request)
-
-    with pytest.raises(Crash):
-        run(Scripted(script), max_calls=max_calls)
-
-
-def tear_the_journal():
-    with (WORK / "journal.jsonl").open("ab") as file:
-        file.write(b'{"key": "sea')
-
-
-def ruin_the_checkpoint():
-    (WORK / "checkpoint.sqlite").write_bytes(b"not a database" * 99)
-
-
-@pytest.mark.parametrize(
-    ("key", "max_calls", "damage"),
-    [
-        (("judge/1", False), 240, None),
-        (("judge/2", True), 240, tear_the_journal),
-        (("search/0/game", True), 14, None),
-        (("search/2/negative", False), 240, tear_the_journal),
-        (("search/3/positive", True), 240, ruin_the_checkpoint),
-    ],
-)
-def test_a_resumed_run_ends_as_an_unbroken_one_and_repeats_no_call(key, max_calls, damage):
-    unbroken, answered, rest = unbroken_run(max_calls), [], Scripted(flaky)
-    crash_at(key, answered, max_calls)
-    if damage:
-        damage()
-    assert run(rest, max_calls=max_calls, resume=True) == unbroken
-    assert len(answered) + len(rest.requests) == unbroken[3]["calls"]
-    assert run(in_turn(None), max_calls=max_calls, resume=True) == unbroken
-
-
-def test_resuming_a_run_that_had_just_finished_repeats_no_call():
-    unbroken = unbroken_run(240)
-    finished = Path(replay_of(unbroken[2]).removeprefix("replay:"))
-    for fingerprint, calls in (("input", 0), ("other", unbroken[3]["calls"])):
-        shutil.rmtree(WORK, ignore_errors=True)
-        backend = Scripted(flaky)
-        assert run(backend, fingerprint, resume=True, finished=finished)[1] == unbroken[1]
-        assert len(backend.requests) == calls
-
-
-def test_resuming_goes_on_from_the_checkpoint(monkeypatch):
-    crash_at(("search/3/game", False), [])
-    monkeypatch.delattr("kcgraph.optimizer.search.Search.start")
-    assert run(Scripted(flaky), resume=True)[1].stop == "converged"
-
-
-def test_a_run_starts_afresh_if_nothing_was_saved_or_resuming_was_not_asked_for():
-    fresh = run("mock", resume=True)
-    crash_at(("search/3/game", False), [])
-    assert run("mock") == fresh
-
-
-@pytest.mark.parametrize(
-    ("change", "why"),
-    [
-        ({"fingerprint": "other"}, "other input"),
-        ({"seed": 4}, "--seed 0"),
-        ({"max_calls": 5}, "--max-calls 240"),
-        ({"backend": "mock"}, "--llm scripted"),
-    ],
-)
-def test_resuming_another_run_is_refused_and_loses_nothing(change, why):
-    crash_at(("search/0/game", False), [])
-    journal = (WORK / "journal.jsonl").read_bytes()
-    with pytest.raises(KcgraphError, match=f"Cannot resume.*{why}"):
-        run(**{"backend": Scripted(), "resume": True} | change)
-    assert (WORK / "journal.jsonl").read_bytes() == journal
-
-
-def test_the_checkpoint_does_not_grow_with_the_generations(tmp_path):
-    sizes = []
-    for generations in (3, 40):
-        search = TableSearch(TABLE, options=Options(max_generations=generations, patience=99))
-        Machine(search, Caller(open_backend()), Glossary(NAMES)).run(tmp_path / f"{generations}.sqlite")
-        sizes.append((tmp_path / f"{generations}.sqlite").stat().st_size)
-    assert sizes[1] < 2 * sizes[0] < 200_000
-
-
-def test_loading_a_checkpoint_calls_nothing_that_it_names():
-    unbroken = run("mock")
-    call = ormsgpack.Ext(0, ormsgpack.packb(["os", "mkdir", "called"]))
-    with closing(sqlite3.connect(WORK / "checkpoint.sqlite")) as database, database:
-        checkpoint = ormsgpack.unpackb(database.execute("SELECT checkpoint FROM checkpoints").fetchone()[0])
-        database.execute(
-            "UPDATE checkpoints SET checkpoint = ?", (ormsgpack.packb(checkpoint | {"x": call}),)
-        )
-    assert run("mock", resume=True) == unbroken
-    assert not Path("called").exists()
+def test_a_replay_repeats_the_run_with_its_fallbacks_and_cap(backend, max_calls):
+    recorded = run(backend, max_calls=max_calls)[:3]
+    assert run(replay_of(recorded[2]))[:3] == recorded

@@ -10,6 +10,10 @@ from pydantic import BaseModel
 from kcgraph.agents.settings import DEFAULT_TIMEOUT, TIMEOUT_VARIABLE
 from kcgraph.prompts.prompt import Prompt
 
+DEFAULT_ROOM = 4096
+HOSTED_ROOM = 32_000
+REPLY_TOKENS = 1500
+
 
 @dataclass(frozen=True)
 class Request:
@@ -22,6 +26,10 @@ class Request:
     timeout: float = DEFAULT_TIMEOUT
     complaint: str | None = None
     """What went wrong with the last attempt, if this is not the first."""
+    reply_tokens: int = REPLY_TOKENS
+    """The most that the reply may take, apart from any reasoning."""
+    temperature: float | None = None
+    """None leaves the choice to the backend."""
 
     @property
     def system(self) -> str:
@@ -55,7 +63,11 @@ class Reply:
 
 
 class Backend(Protocol):
-    """Something that answers prompts. It is called from several threads at once."""
+    """Something that answers prompts. It is called from several threads at once.
+
+    It may also have ``room`` (the tokens that a prompt and its reply may take), ``side_by_side`` (how many
+    calls it takes at once) and ``instant`` (true if calls are free, and need no thread or journal).
+    """
 
     name: str
     """Shown in the summary and the transcript."""

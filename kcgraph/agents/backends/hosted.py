@@ -4,13 +4,15 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-from kcgraph.agents.backends.backend import Reply
+from kcgraph.agents.backends.backend import HOSTED_ROOM, Reply
 from kcgraph.agents.backends.server import CHECK_SECONDS, Server
 from kcgraph.agents.settings import api_key
 
 
 class Hosted:
     """A model behind an official SDK. Making one checks the key and the model, which costs no tokens."""
+
+    room = HOSTED_ROOM
 
     def __init__(self, sdk: ModuleType, make_client: Callable[..., Any], model: str) -> None:
         variable = f"{sdk.__name__.upper()}_API_KEY"

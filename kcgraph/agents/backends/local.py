@@ -9,7 +9,6 @@ from kcgraph.errors import KcgraphError
 from kcgraph.prompts.prompt import clipped
 
 KEY_VARIABLE = "KCGRAPH_LOCAL_API_KEY"
-MAX_TOKENS = 1500
 CHAT = "chat/completions"
 
 
@@ -38,7 +37,9 @@ class LocalBackend:
         body = chat_arguments(self._server.model, request, bounds=True)
         try:
             response = self._client.post(
-                CHAT, json=body | {"max_tokens": MAX_TOKENS, "temperature": 0}, timeout=request.timeout
+                CHAT,
+                json=body | {"max_tokens": request.reply_tokens, "temperature": request.temperature or 0},
+                timeout=request.timeout,
             )
         except httpx.TimeoutException:
             return Reply.timed_out()
