@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import io
 import json
-import tempfile
-from collections.abc import Iterator
+import shutil
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -15,32 +16,42 @@ import polars as pl
 
 from kcgraph.errors import KcgraphError
 from kcgraph.evidence.held_out import HeldOut
-from kcgraph.files import PathLike, unescaped, write_csv
+from kcgraph.files import OutputFolder, PathLike, finish_writing, guarded, unescaped, write_csv
 from kcgraph.graphs.edge_list import EDGES_FILE
 from kcgraph.graphs.graph import KC, Edge, KCGraph
 from kcgraph.graphs.tables import edge_table, kc_table, mastered_shares
-from kcgraph.kt.storage import load_tracer, save_tracer
+from kcgraph.kt.storage import ARRAYS_FILE, SETTINGS_FILE, load_tracer, save_tracer
 from kcgraph.kt.tracer import Tracer
 from kcgraph.report.overview import Overview
 from kcgraph.report.page import report_page
 from kcgraph.report.summary import summarise
 from kcgraph.report.svg import draw
-from kcgraph.swap import finish_swap, swapping
 from kcgraph.wording import printable
 
 if TYPE_CHECKING:
     import networkx as nx
 
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 GRAPH_FILE = "graph.json"
 MASTERY_FILE = "mastery.csv"
 HISTORY_FILE = "history.csv"
 TRANSCRIPT_FILE = "transcript.jsonl"
 REPORT_FILE = "report.html"
+PAIRS_FILE = "pairs.parquet"
 MODEL_FOLDER = "model"
 
-RUN_FILES = (EDGES_FILE, GRAPH_FILE, MASTERY_FILE, HISTORY_FILE, TRANSCRIPT_FILE, REPORT_FILE, MODEL_FOLDER)
+RUN_FILES = (
+    *(EDGES_FILE, GRAPH_FILE, MASTERY_FILE, HISTORY_FILE, TRANSCRIPT_FILE, REPORT_FILE, PAIRS_FILE),
+    *(f"{MODEL_FOLDER}/{name}" for name in (SETTINGS_FILE, ARRAYS_FILE)),
+)
+FORMAT_1_COPY = "format-1"
+_COMMAND = "learn"
+_FORMAT_1_EDGE_COLUMNS = (
+    *("prerequisite", "dependent", "status", "confidence", "basis", "direction_known", "rate_with"),
+    *("rate_without", "students", "model_opinion", "model_reason", "recurrence"),
+    *("prerequisite_name", "dependent_name"),
+)
 _MASTERY_COLUMNS = {
     "student": pl.String,
     "kc": pl.String,
@@ -65,14 +76,15 @@ class Run:
     negative), ``decision`` (with ``value``, ``reason`` and perhaps ``edges``) and ``fallback`` (why the rule
     decided in the model's place, or None). Other lines have no ``decision``."""
     fitted: Tracer | None = None
-    """The tracer, once it is in memory."""
     folder: Path | None = None
     """Where its files are. None until it is saved."""
+    pairs: pl.DataFrame | None = None
+    """The evidence on pairs of KCs, whether or not they are edges. A run of format 1 has none."""
 
     @classmethod
     def of(cls, run: Run | PathLike) -> Run:
         """The run itself, or the one saved in this folder."""
-        return run if isinstance(run, Run) else _open(Path(run))
+        return run if isinstance(run, Run) else _SavedRun(Path(run))
 
     @cached_property
     def graph(self) -> nx.DiGraph:
@@ -91,16 +103,14 @@ class Run:
 
     @property
     def tracer(self) -> Tracer:
-        """The fitted model of mastery. It is read on first use, since a deep one needs torch."""
+        """The fitted model of mastery."""
         if self.fitted is None:
-            if self.folder is None:
-                raise KcgraphError("This run has no model of mastery.")
-            self.fitted = load_tracer(self.folder / MODEL_FOLDER)
+            raise KcgraphError("This run has no model of mastery.")
         return self.fitted
 
     def save(self, out: PathLike) -> None:
         """Write the run folder, whole or not at all."""
-        _publish(self, out)
+        _publish(self, Path(out))
         self.folder = Path(out)
 
     def summary(self) -> str:
@@ -120,28 +130,60 @@ class Run:
         return draw(self.kc_graph, mastered_shares(self.kc_graph, self.mastery))
 
 
+class _SavedRun(Run):
+    """A run that was opened from its folder. The large parts are read on first use."""
+
+    def __init__(self, folder: Path) -> None:
+        finish_writing(folder, _COMMAND)
+        if not (folder / GRAPH_FILE).is_file():
+            why = f"it has no {GRAPH_FILE}" if folder.is_dir() else "there is no such folder"
+            raise KcgraphError(
+                f"{folder} is not a finished run: {why}. Give the --out folder of kcgraph learn."
+            )
+        self.folder, self._source = folder, folder.absolute()
+        with _reading(folder / GRAPH_FILE) as path:
+            self._description = path.read_bytes()
+            self.kc_graph, self.overview = _described(json.loads(self._description), folder)
+        with _reading(folder / HISTORY_FILE) as path:
+            self.history = pl.read_csv(path, infer_schema_length=None, glob=False)
+        with _reading(folder / TRANSCRIPT_FILE) as path:
+            self.transcript = [json.loads(line) for line in path.read_bytes().splitlines()]
+
+    @cached_property
+    def mastery(self) -> pl.DataFrame:  # type: ignore[override]
+        with _reading(self._part(MASTERY_FILE)) as path:
+            return _read_mastery(path)
+
+    @cached_property
+    def pairs(self) -> pl.DataFrame | None:  # type: ignore[override]
+        if not self._part(PAIRS_FILE).exists():
+            return None
+        with _reading(self._source / PAIRS_FILE) as path:
+            return pl.read_parquet(path, glob=False)
+
+    @cached_property
+    def fitted(self) -> Tracer:  # type: ignore[override]
+        return load_tracer(self._part(MODEL_FOLDER))
+
+    def _part(self, name: str) -> Path:
+        """A file of this run, and not of a later one in the same folder."""
+        graph = self._source / GRAPH_FILE
+        if not graph.is_file() or graph.read_bytes() != self._description:
+            raise KcgraphError(f"The run in {self._source} has changed since it was opened. Open it again.")
+        return self._source / name
+
+
+def run_output(out: PathLike, inputs: Iterable[object] = ()) -> OutputFolder:
+    """The place of a run's files. One that would replace a user's work is refused at once."""
+    return OutputFolder(out, _COMMAND, RUN_FILES, inputs, _format_1_files(Path(out)))
+
+
 def check_out(out: PathLike) -> None:
-    """Refuse, before any long work, a place where a run could not go or would replace a user's files."""
-    folder = Path(out)
-    nearest = next(place for place in (folder, *folder.absolute().parents) if place.exists())
-    if not nearest.is_dir():
-        raise KcgraphError(f"Cannot write the results in {folder}: {nearest} is a file, not a folder.")
-    try:
-        tempfile.TemporaryFile(dir=nearest).close()
-    except OSError as error:
-        raise KcgraphError(f"Cannot write the results in {folder}: {error.strerror}.") from error
-    finish_swap(folder)
-    taken = [name for name in RUN_FILES if (folder / name).exists()]
-    if taken and not _holds_run(folder):
-        raise KcgraphError(
-            f"{folder} has its own {', '.join(taken)}, which the results would replace, and it is not an "
-            "earlier run's folder. Choose another folder."
-        )
+    run_output(out)
 
 
-def _publish(run: Run, out: PathLike) -> None:
-    """Write a run's files in ``out``, in place of an earlier run's. Other files there are left alone."""
-    check_out(out)
+def _publish(run: Run, folder: Path) -> None:
+    """Write a run's files in place of an earlier run's. Other files there are left alone."""
     description = {
         "format_version": FORMAT_VERSION,
         **asdict(run.overview),
@@ -153,36 +195,53 @@ def _publish(run: Run, out: PathLike) -> None:
         TRANSCRIPT_FILE: "".join(json.dumps(line) + "\n" for line in run.transcript),
         REPORT_FILE: report_page(run.kc_graph, run.overview, run.mastery, run.history, run.transcript),
     }
-    with swapping(Path(out)) as staged:
+    with run_output(folder).writing() as staged:
         write_csv(edge_table(run.kc_graph), staged / EDGES_FILE)
         write_csv(run.mastery, staged / MASTERY_FILE)
         write_csv(run.history.with_columns(pl.col(pl.Float64).round(4)), staged / HISTORY_FILE)
         for name, text in texts.items():
             (staged / name).write_text(text, encoding="utf-8", newline="\n")
+        if run.pairs is not None:
+            # Through memory, so that a full disk is an OSError here too.
+            run.pairs.write_parquet(packed := io.BytesIO())
+            (staged / PAIRS_FILE).write_bytes(packed.getbuffer())
         save_tracer(run.tracer, staged / MODEL_FOLDER)
+        _copy_format_1(folder)
 
 
-def _open(folder: Path) -> Run:
-    """What ``save`` wrote in a folder, apart from the tracer."""
-    finish_swap(folder)
-    if not (folder / GRAPH_FILE).is_file():
-        why = f"it has no {GRAPH_FILE}" if folder.is_dir() else "there is no such folder"
-        raise KcgraphError(f"{folder} is not a finished run: {why}. Give the --out folder of kcgraph learn.")
-    with _reading(folder / GRAPH_FILE) as path:
-        graph, overview = _described(json.loads(path.read_bytes()), folder)
-    with _reading(folder / MASTERY_FILE) as path:
-        mastery = pl.read_csv(path, schema_overrides=_MASTERY_COLUMNS, glob=False).select(*_MASTERY_COLUMNS)
-        if mastery.is_empty() or any(column.has_nulls() for column in mastery):
-            raise ValueError("cells are missing")
-    with _reading(folder / HISTORY_FILE) as path:
-        history = pl.read_csv(path, infer_schema_length=None, glob=False)
-    with _reading(folder / TRANSCRIPT_FILE) as path:
-        transcript = [json.loads(line) for line in path.read_bytes().splitlines()]
-    guarded = [name for name in ("student", "kc") if mastery[name].str.starts_with("'").any()]
-    mastery = mastery.with_columns(unescaped(pl.col(name)) for name in guarded)
-    if not mastery["student"].is_sorted():  # Someone sorted the file by another column.
-        mastery = mastery.sort("student", "kc")
-    return Run(graph, overview, mastery, history, transcript, folder=folder)
+def _format_1_files(folder: Path) -> list[str]:
+    """The files of a run of format 1, which kept no digests, less an edges.csv that was edited."""
+    try:
+        description = json.loads((folder / GRAPH_FILE).read_bytes())
+        if description["format_version"] != 1:
+            return []
+        edges = edge_table(_described(description, folder)[0])
+    except (OSError, ValueError, KeyError, TypeError):
+        return []
+    names = [name for name in RUN_FILES if name != PAIRS_FILE and (folder / name).is_file()]
+    as_written = edges.select(_FORMAT_1_EDGE_COLUMNS).with_columns(guarded(pl.col(pl.String))).write_csv()
+    if EDGES_FILE in names and (folder / EDGES_FILE).read_bytes() != as_written.encode():
+        names.remove(EDGES_FILE)
+    return names
+
+
+def _copy_format_1(folder: Path) -> None:
+    """Nothing tells whether its other files were edited, so a run of format 1 is kept when it is replaced."""
+    if names := _format_1_files(folder):
+        with OutputFolder(folder / FORMAT_1_COPY, _COMMAND, names).writing() as staged:
+            for name in names:
+                (staged / name).parent.mkdir(exist_ok=True)
+                shutil.copy2(folder / name, staged / name)
+
+
+def _read_mastery(path: Path) -> pl.DataFrame:
+    mastery = pl.read_csv(path, schema_overrides=_MASTERY_COLUMNS, glob=False).select(*_MASTERY_COLUMNS)
+    if mastery.is_empty() or any(column.has_nulls() for column in mastery):
+        raise ValueError("cells are missing")
+    escaped = [name for name in ("student", "kc") if mastery[name].str.starts_with("'").any()]
+    mastery = mastery.with_columns(unescaped(pl.col(name)) for name in escaped)
+    # Someone may have sorted the file by another column.
+    return mastery if mastery["student"].is_sorted() else mastery.sort("student", "kc")
 
 
 def _described(description: dict[str, Any], folder: Path) -> tuple[KCGraph, Overview]:
@@ -198,13 +257,6 @@ def _described(description: dict[str, Any], folder: Path) -> tuple[KCGraph, Over
     )
     held_out = description.pop("held_out")
     return graph, Overview(**description, held_out=held_out and HeldOut(**held_out))
-
-
-def _holds_run(folder: Path) -> bool:
-    try:
-        return {"format_version", "provenance"} <= set(json.loads((folder / GRAPH_FILE).read_bytes()))
-    except (OSError, ValueError, TypeError):
-        return False
 
 
 @contextmanager

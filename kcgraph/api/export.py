@@ -5,16 +5,14 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from kcgraph.api.guards import check_output_file
 from kcgraph.errors import KcgraphError
-from kcgraph.files import PathLike, replacing
+from kcgraph.files import OutputFile, PathLike
 from kcgraph.graphs.edge_list import EdgeSource, read_edges
-from kcgraph.graphs.export import WRITERS
-from kcgraph.graphs.formats import FORMATS
+from kcgraph.graphs.export import FORMATS, WRITERS
 from kcgraph.graphs.graph import chosen_statuses
 from kcgraph.graphs.tables import mastered_shares
 from kcgraph.report.svg import draw
-from kcgraph.run import RUN_FILES, Run
+from kcgraph.run import Run
 from kcgraph.wording import counted
 
 
@@ -50,19 +48,16 @@ def export(
     """
     path = None if out is None else Path(out)
     format, statuses = _format(format, path), chosen_statuses(status)
+    output = OutputFile(out, "export", inputs=[source])
     if isinstance(source, Run) or (isinstance(source, str | os.PathLike) and Path(source).is_dir()):
         run = Run.of(source)
-        check_output_file(out, [run.folder / name for name in RUN_FILES if run.folder])
-        graph, shares = run.kc_graph, mastered_shares(run.kc_graph, run.mastery)
+        graph, shares = run.kc_graph, mastered_shares(run.kc_graph, run.mastery) if format == "svg" else None
     else:
-        check_output_file(out, [source])
         graph, shares = read_edges(source).as_graph(), None
     if statuses:
         graph = replace(graph, edges=tuple(edge for edge in graph.edges if edge.status in statuses))
     text = draw(graph, shares) if format == "svg" else WRITERS[format](graph)
-    if path:
-        with replacing(path) as scratch:
-            scratch.write_text(text, encoding="utf-8", newline="\n")
+    output.write(text)
     return Export(text, format, len(graph.kcs), len(graph.edges), path)
 
 

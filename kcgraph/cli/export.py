@@ -4,7 +4,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from kcgraph.cli.options import add_status_option
-from kcgraph.graphs.formats import FORMATS
+from kcgraph.graphs.export import FORMATS
 
 
 def add_arguments(parser: ArgumentParser) -> None:

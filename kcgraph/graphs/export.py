@@ -1,16 +1,24 @@
 """The graph in the formats of other tools. In each, a name stays text whatever it holds."""
 
-import csv
-import io
+from __future__ import annotations
+
 import re
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
-import numpy as np
-import polars as pl
-
-from kcgraph.files import guarded
-from kcgraph.graphs.graph import KCGraph
 from kcgraph.wording import printable
+
+if TYPE_CHECKING:
+    from kcgraph.graphs.graph import KCGraph
+
+FORMATS = {
+    "graphml": (".graphml",),
+    "dot": (".dot", ".gv"),
+    "mermaid": (".mmd", ".mermaid"),
+    "svg": (".svg",),
+    "matrix": (".csv",),
+}
+"""Each with the endings of file names that choose it. ``--help`` lists them, so the writers import late."""
 
 _DOT_STYLES = {"supported": "solid", "suggested": "dashed", "required": "bold"}
 _MERMAID_ARROWS = {"supported": "-->", "suggested": "-.->", "required": "==>"}
@@ -58,22 +66,26 @@ def mermaid(graph: KCGraph) -> str:
     for position, kc in enumerate(graph.kcs):
         label = re.sub(r"[\"#$%&*:;<>\\`]", lambda mark: f"#{ord(mark[0])};", printable(kc.name))
         lines.append(f'  kc{position}["{label}"]')
-    for edge, (first, second) in zip(graph.edges, graph.dag.edges, strict=True):
+    for edge, (first, second) in zip(graph.edges, graph.pairs, strict=True):
         lines.append(f"  kc{first} {_MERMAID_ARROWS[edge.status]} kc{second}")
     return "\n".join(lines) + "\n"
 
 
 def matrix(graph: KCGraph) -> str:
     """CSV with a 1 where the row's KC is a prerequisite of the column's."""
+    import numpy as np
+    import polars as pl
+
+    from kcgraph.files import guarded
+
     cells = np.zeros((len(graph.kcs), len(graph.kcs)), np.int8)
-    for first, second in graph.dag.edges:
+    for first, second in graph.pairs:
         cells[first, second] = 1
     ids = pl.select(guarded(pl.lit(pl.Series(list(graph.index), dtype=pl.String)))).to_series()
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(["prerequisite", *ids])
-    writer.writerows([kc, *row.tolist()] for kc, row in zip(ids, cells, strict=True))
-    return text.getvalue()
+    # The header is written as a row, since a KC may itself be called prerequisite.
+    header = pl.DataFrame([["prerequisite", *ids]], orient="row")
+    rows = pl.DataFrame(cells).insert_column(0, ids.alias("id"))
+    return header.write_csv(include_header=False) + rows.write_csv(include_header=False)
 
 
 WRITERS: dict[str, Callable[[KCGraph], str]] = {

@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import Literal, get_args
+
+import networkx as nx
 
 from kcgraph.errors import KcgraphError
-from kcgraph.graphs.dag import Dag
-
-if TYPE_CHECKING:
-    import networkx as nx
+from kcgraph.graphs.dag import Dag, depths, digraph, reachability
 
 Status = Literal["supported", "suggested", "required"]
 Source = Literal["answers", "pathways", "names", "prior", "model"]
@@ -116,9 +115,19 @@ class KCGraph:
         return Dag(len(self.kcs), pairs)
 
     @cached_property
+    def digraph(self) -> nx.DiGraph:
+        """The same graph on the positions of its KCs."""
+        return digraph(len(self.kcs), self.pairs)
+
+    @cached_property
+    def depth(self) -> list[int]:
+        """For each KC, the number of edges on the longest path that ends there."""
+        return depths(self.digraph)
+
+    @cached_property
     def leads_to(self) -> list[int]:
         """For each KC, the number of KCs that build on it, directly or not."""
-        return [bits.bit_count() for bits in self.dag.descendants]
+        return reachability(self.digraph).sum(axis=1).tolist()
 
     @cached_property
     def likely(self) -> KCGraph:
@@ -131,14 +140,11 @@ class KCGraph:
 
     def teaching_order(self) -> list[int]:
         """Positions of the KCs that have an edge: prerequisites first, then those that more KCs build on."""
-        dag = self.dag
-        linked = [kc for kc in range(dag.size) if dag.parents[kc] or dag.children[kc]]
-        return sorted(linked, key=lambda kc: (dag.depth[kc], -self.leads_to[kc]))
+        linked = [kc for kc, degree in self.digraph.degree if degree]
+        return sorted(linked, key=lambda kc: (self.depth[kc], -self.leads_to[kc]))
 
     def to_networkx(self) -> nx.DiGraph:
         """A graph on the KC ids, whose attributes are the fields of each KC and edge that have a value."""
-        import networkx as nx
-
         graph = nx.DiGraph()
         for kc in self.kcs:
             graph.add_node(kc.id, **_attributes(kc, "id"))

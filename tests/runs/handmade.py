@@ -102,7 +102,7 @@ def run_of(graph, mastery=None, transcript=None, **overview):
             {
                 f"pupil-{student}": {
                     kc.id: 0.9 if depth < student else 0.1
-                    for kc, depth in zip(graph.kcs, graph.dag.depth, strict=True)
+                    for kc, depth in zip(graph.kcs, graph.depth, strict=True)
                 }
                 for student in range(4)
             }

@@ -1,15 +1,18 @@
 import json
 import shutil
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
+import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
 from kcgraph import KcgraphError, diagnose, load_run
-from kcgraph.run import check_out
+from kcgraph.run import run_output
 from tests.runs.handmade import HOSTILE, arithmetic, chain_of, mastery_of, run_of, saved_run
 
+FORMAT_1 = Path(__file__).with_name("format_1")
 EARLIER, LATER = run_of(arithmetic()), run_of(chain_of(["a", "b"]), students=99)
 
 
@@ -39,11 +42,11 @@ def test_the_folder_has_the_files_and_columns_of_the_contract(tmp_path):
     saved_run(EARLIER, tmp_path)
     assert set(contents(tmp_path)) == {
         *("edges.csv", "graph.json", "mastery.csv", "history.csv", "transcript.jsonl", "report.html"),
-        *("model/model.json", "model/model.safetensors"),
+        *("model/model.json", "model/model.safetensors", ".kcgraph/learn.json"),
     }
     lines = (tmp_path / "edges.csv").read_text(encoding="utf-8").splitlines()
     assert lines[0].startswith("prerequisite,dependent,status,confidence,")
-    assert "count,add,supported,0.988,answers,true,0.9,0.3,40,,,,Counting,Addition" in lines
+    assert lines[4].startswith("count,add,supported,0.988,answers,true,0.9,0.3,40,,,,Counting,Addition,")
     assert {"format_version", "settings", "provenance"} <= set(json.loads(contents(tmp_path)["graph.json"]))
 
 
@@ -78,7 +81,7 @@ def test_a_failure_at_any_rename_leaves_the_earlier_run_as_it_was(tmp_path, monk
         try:
             saved_run(LATER, tmp_path)
             break
-        except PermissionError:
+        except KcgraphError:
             assert contents(tmp_path) == before
     assert failing > len(before)
     assert load_run(tmp_path).overview.students == 99
@@ -86,7 +89,8 @@ def test_a_failure_at_any_rename_leaves_the_earlier_run_as_it_was(tmp_path, monk
 
 def test_a_kill_at_any_rename_leaves_one_run_or_the_other(tmp_path, monkeypatch):
     saved_run(EARLIER, tmp_path / "out")
-    runs, rename, kills = [contents(tmp_path / "out")], Path.replace, []
+    runs, rename, kills = [visible(tmp_path / "out")], Path.replace, []
+    whole = contents(tmp_path / "out")
 
     def note_what_a_kill_would_leave(source, target):
         kills.append(shutil.copytree(tmp_path / "out", tmp_path / f"killed-{len(kills)}"))
@@ -95,14 +99,14 @@ def test_a_kill_at_any_rename_leaves_one_run_or_the_other(tmp_path, monkeypatch)
     with monkeypatch.context() as patch:
         patch.setattr(Path, "replace", note_what_a_kill_would_leave)
         saved_run(LATER, tmp_path / "out")
-    runs.append(contents(tmp_path / "out"))
+    runs.append(visible(tmp_path / "out"))
     outcomes = set()
     for folder in kills:
         assert all(data in (runs[0][name], runs[1][name]) for name, data in visible(folder).items())
         outcomes.add(load_run(folder).overview.students)
         assert visible(folder) in runs
         saved_run(EARLIER, folder)
-        assert contents(folder) == runs[0]
+        assert contents(folder) == whole
     assert outcomes == {40, 99}
 
 
@@ -111,25 +115,25 @@ def test_a_first_run_that_fails_leaves_no_folder(tmp_path, monkeypatch):
         raise OSError("No space left on device")
 
     monkeypatch.setattr("kcgraph.run.save_tracer", full_disk)
-    with pytest.raises(OSError, match="No space"):
+    with pytest.raises(KcgraphError, match="No space"):
         saved_run(EARLIER, tmp_path / "out")
     assert not (tmp_path / "out").exists()
 
 
 def test_an_unusable_out_is_refused_early_and_the_check_makes_nothing(tmp_path):
     (tmp_path / "edges.csv").write_text("my own map", encoding="utf-8")
-    with pytest.raises(KcgraphError, match=r"has its own edges\.csv"):
-        check_out(tmp_path)
+    with pytest.raises(KcgraphError, match=r"edges\.csv is not on record"):
+        run_output(tmp_path)
     with pytest.raises(KcgraphError, match="is a file, not a folder"):
-        check_out(tmp_path / "edges.csv" / "run")
-    check_out(tmp_path / "new" / "run")
+        run_output(tmp_path / "edges.csv" / "run")
+    run_output(tmp_path / "new" / "run")
     assert [path.name for path in tmp_path.iterdir()] == ["edges.csv"]
 
 
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("graph.json", '{"format_version": 2}', "format version 2.*Update kcgraph"),
+        ("graph.json", '{"format_version": 3}', "format version 3.*Update kcgraph"),
         ("graph.json", '{"format_version": 1, "kc', r"graph\.json is not as kcgraph wrote it"),
         ("graph.json", None, "not a finished run"),
         ("mastery.csv", "student;kc\n", r"mastery\.csv is not as kcgraph wrote it"),
@@ -147,7 +151,7 @@ def test_a_newer_or_damaged_run_is_refused(tmp_path, name, text, message):
     if text:
         (tmp_path / name).write_text(text, encoding="utf-8")
     with pytest.raises(KcgraphError, match=message):
-        load_run(tmp_path)
+        len(load_run(tmp_path).mastery)
 
 
 def test_mastery_sorted_by_another_column_gives_the_same_diagnosis(tmp_path):
@@ -157,8 +161,48 @@ def test_mastery_sorted_by_another_column_gives_the_same_diagnosis(tmp_path):
 
 
 def test_a_stored_run_of_format_version_1_still_opens():
-    run = load_run(Path(__file__).with_name("format_1"))
+    run = load_run(FORMAT_1)
     assert run.graph.edges["count", "add"]["confidence"] == 0.988
     assert run.overview.held_out.students == 8
     assert run.tracer.kcs == ("k0", "k1")
     assert diagnose(run, "pupil-1", kc="Division").root_causes[0].name == "Addition"
+
+
+def test_a_run_of_format_1_is_kept_when_it_is_replaced(tmp_path):
+    folder = shutil.copytree(FORMAT_1, tmp_path / "run")
+    for _ in range(2):
+        saved_run(LATER, folder)
+        assert load_run(folder).overview.students == 99
+        assert visible(folder / "format-1") == contents(FORMAT_1)
+
+
+def test_a_run_of_format_1_with_edited_edges_is_not_replaced(tmp_path):
+    edges = shutil.copytree(FORMAT_1, tmp_path / "run") / "edges.csv"
+    edges.write_bytes(edges.read_bytes().replace(b"add,money", b"money,add"))
+    with pytest.raises(KcgraphError, match=r"edges\.csv .* would be lost"):
+        run_output(edges.parent)
+
+
+def test_a_run_of_format_1_can_be_saved_over_itself(tmp_path):
+    folder = shutil.copytree(FORMAT_1, tmp_path / "run")
+    load_run(folder).save(folder)
+    assert_frame_equal(load_run(folder).mastery, load_run(FORMAT_1).mastery)
+    assert load_run(folder).pairs is None
+
+
+def test_the_pairs_are_stored_and_do_not_outlive_their_run(tmp_path):
+    pairs = pl.DataFrame({"prerequisite": [0], "dependent": [1], "log_odds": [0.5]})
+    saved_run(replace(EARLIER, pairs=pairs), tmp_path)
+    assert_frame_equal(load_run(tmp_path).pairs, pairs)
+    saved_run(LATER, tmp_path)
+    assert load_run(tmp_path).pairs is None
+
+
+def test_mastery_is_read_on_first_use_and_never_from_a_later_run(tmp_path):
+    saved_run(EARLIER, tmp_path)
+    (tmp_path / "mastery.csv").unlink()
+    opened = load_run(tmp_path)
+    assert len(opened.edges) == 6
+    saved_run(LATER, tmp_path)
+    with pytest.raises(KcgraphError, match="has changed since it was opened"):
+        len(opened.mastery)
