@@ -47,6 +47,7 @@ RUN_FILES = (
 )
 FORMAT_1_COPY = "format-1"
 _COMMAND = "learn"
+_FORMAT_1_THRESHOLD = 0.5
 _FORMAT_1_EDGE_COLUMNS = (
     *("prerequisite", "dependent", "status", "confidence", "basis", "direction_known", "rate_with"),
     *("rate_without", "students", "model_opinion", "model_reason", "recurrence"),
@@ -58,6 +59,7 @@ _MASTERY_COLUMNS = {
     "mastery": pl.Float64,
     "answers": pl.Int64,
     "success_rate": pl.Float64,
+    "state": pl.String,
 }
 
 
@@ -235,7 +237,13 @@ def _copy_format_1(folder: Path) -> None:
 
 
 def _read_mastery(path: Path) -> pl.DataFrame:
-    mastery = pl.read_csv(path, schema_overrides=_MASTERY_COLUMNS, glob=False).select(*_MASTERY_COLUMNS)
+    mastery = pl.read_csv(path, schema_overrides=_MASTERY_COLUMNS, glob=False)
+    if "state" not in mastery.columns:  # Format 1.
+        mastered = pl.col("mastery") >= _FORMAT_1_THRESHOLD
+        mastery = mastery.with_columns(
+            state=pl.when(mastered).then(pl.lit("mastered")).otherwise(pl.lit("weak"))
+        )
+    mastery = mastery.select(*_MASTERY_COLUMNS)
     if mastery.is_empty() or any(column.has_nulls() for column in mastery):
         raise ValueError("cells are missing")
     escaped = [name for name in ("student", "kc") if mastery[name].str.starts_with("'").any()]
@@ -255,6 +263,8 @@ def _described(description: dict[str, Any], folder: Path) -> tuple[KCGraph, Over
         tuple(KC(**kc) for kc in description.pop("kcs")),
         tuple(Edge(**edge) for edge in description.pop("edges")),
     )
+    if version == 1:
+        description["settings"]["threshold"] = _FORMAT_1_THRESHOLD
     held_out = description.pop("held_out")
     return graph, Overview(**description, held_out=held_out and HeldOut(**held_out))
 

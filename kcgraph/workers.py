@@ -1,4 +1,4 @@
-"""The workers that compute the sums over students: this machine's cores, or a Dask cluster."""
+"""Where the sums over students, and independent runs, are computed: this machine's cores, or Dask."""
 
 from __future__ import annotations
 
@@ -7,15 +7,21 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from os import cpu_count
-from typing import Any
+from pkgutil import resolve_name
+from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
+from kcgraph import __version__
 from kcgraph.errors import KcgraphError
 
 MAX_THREADS = 8
+CONNECT_SECONDS = 10
 
+Value = TypeVar("Value")
+Result = TypeVar("Result")
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 """Applies a function to each of some values and gives the results in order, as ``map`` does."""
 
@@ -36,9 +42,6 @@ class Workers:
     """Like ``map``, but a result may stay where it was made. ``map`` takes such results as its values."""
 
 
-CONNECT_SECONDS = 10
-
-
 @contextmanager
 def open_workers(address: str | None) -> Iterator[Workers]:
     """The workers of the Dask scheduler at this address, or local threads."""
@@ -46,13 +49,47 @@ def open_workers(address: str | None) -> Iterator[Workers]:
         if address is None:
             yield Workers(mapper, mapper)
         else:
-            with _connect(address) as client:
-                yield _on_cluster(client)
+            with _connected(address) as client:
+                yield Workers(partial(_gather, client), partial(_submit, client))
 
 
-def _connect(address: str) -> Any:
+def spread(
+    function: Callable[[Value], Result],
+    values: Iterable[Value],
+    cluster: str | None = None,
+    jobs: int | None = None,
+) -> Iterator[tuple[Value, Result]]:
+    """Each value with its result, as they finish. For runs of Python code, which threads do not speed up.
+
+    They run on the Dask scheduler at ``cluster``, or in ``jobs`` processes: by default one for each core, and
+    with 1 in this process. The function may be a closure, and the calling script needs no main guard.
+    """
+    values = list(values)
+    if cluster is None:
+        import joblib  # type: ignore[import-untyped]
+
+        processes = max(1, min(jobs or joblib.cpu_count(), len(values)))
+        tasks = (joblib.delayed(_numbered)(function, *entry) for entry in enumerate(values))
+        for number, result in joblib.Parallel(processes, return_as="generator_unordered")(tasks):
+            yield values[number], result
+    else:
+        with _connected(cluster) as client:
+            from distributed import as_completed
+
+            futures = dict(zip(_submit(client, function, values), values, strict=True))
+            for future in as_completed(futures, loop=client.loop):
+                yield futures[future], future.result()
+
+
+def _numbered(function: Callable[[Value], Result], number: int, value: Value) -> tuple[int, Result]:
+    return number, function(value)
+
+
+@contextmanager
+def _connected(address: str) -> Iterator[Any]:
+    """A client of a cluster that can do the work. Failures of the cluster become clear errors."""
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
     except ModuleNotFoundError:
         raise KcgraphError(
             '--cluster needs Dask. In your clone of kcgraph, run: pip install ".[cluster]"'
@@ -61,29 +98,43 @@ def _connect(address: str) -> Any:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise KcgraphError(f"No Dask scheduler answers at {address}: {error}") from error
-    try:
-        client.wait_for_workers(1, timeout=CONNECT_SECONDS)
-    except TimeoutError:
-        client.close()
-        raise KcgraphError(
-            f"The Dask scheduler at {address} has no workers. Start one: dask worker {address}"
-        ) from None
-    return client
-
-
-def _on_cluster(client: Any) -> Workers:
-    from distributed import KilledWorker
-
-    def keep(function: Callable[[Any], Any], values: Iterable[Any]) -> list[Any]:
-        # The values travel inside the tasks, so the scheduler can redo whatever a lost worker held.
-        return [client.submit(function, value, pure=False) for value in values]
-
-    def gather(function: Callable[[Any], Any], values: Iterable[Any]) -> Iterator[Any]:
-        futures = deque(keep(function, values))
+    with client:
         try:
-            while futures:
-                yield futures.popleft().result()
+            client.wait_for_workers(1, timeout=CONNECT_SECONDS)
+        except TimeoutError:
+            raise KcgraphError(
+                f"The Dask scheduler at {address} has no workers. Start one: dask worker {address}"
+            ) from None
+        _check_installed(client)
+        try:
+            yield client
         except (CancelledError, KilledWorker) as error:
             raise KcgraphError(f"The cluster could not finish the work: {error}") from error
 
-    return Workers(gather, keep)
+
+def _check_installed(client: Any) -> None:
+    """The scheduler unpacks the tasks too, so it needs this kcgraph as much as the workers do."""
+    probe = resolve_name, "kcgraph:__version__"
+    found = {f"worker {at}": version for at, version in client.run(*probe, on_error="return").items()}
+    try:
+        found["scheduler"] = client.run_on_scheduler(*probe)
+    except (ImportError, AttributeError):
+        found["scheduler"] = None
+    for machine, version in found.items():
+        if version != __version__:
+            has = f"has kcgraph {version}" if isinstance(version, str) else "has no kcgraph"
+            raise KcgraphError(
+                f"The Dask {machine} {has}. Install kcgraph {__version__} beside the scheduler and "
+                "every worker, and restart them."
+            )
+
+
+def _submit(client: Any, function: Callable[[Any], Any], values: Iterable[Any]) -> list[Any]:
+    # The values travel inside the tasks, so the scheduler can redo whatever a lost worker held.
+    return [client.submit(function, value, pure=False) for value in values]
+
+
+def _gather(client: Any, function: Callable[[Any], Any], values: Iterable[Any]) -> Iterator[Any]:
+    futures = deque(_submit(client, function, values))
+    while futures:
+        yield futures.popleft().result()

@@ -78,11 +78,11 @@ def arithmetic():
 def mastery_of(students):
     """From {student: {kc: mastery}}."""
     rows = [
-        (student, kc, p, 10, round(0.2 + 0.7 * p, 2))
+        (student, kc, p, 10, round(0.2 + 0.7 * p, 2), "mastered" if p >= 0.5 else "weak")
         for student, kcs in students.items()
         for kc, p in kcs.items()
     ]
-    return pl.DataFrame(rows, ["student", "kc", "mastery", "answers", "success_rate"], orient="row")
+    return pl.DataFrame(rows, ["student", "kc", "mastery", "answers", "success_rate", "state"], orient="row")
 
 
 @cache
@@ -129,7 +129,7 @@ def run_of(graph, mastery=None, transcript=None, **overview):
         "held_out": HeldOut(8, 480, 0.6, 0.57),
         "empty_reason": None,
         "model_use": use,
-        "settings": {"seed": 0},
+        "settings": {"seed": 0, "threshold": 0.5},
         "provenance": {"kcgraph": "0.1.0"},
     }
     history = pl.DataFrame(

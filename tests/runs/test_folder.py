@@ -164,6 +164,8 @@ def test_a_stored_run_of_format_version_1_still_opens():
     run = load_run(FORMAT_1)
     assert run.graph.edges["count", "add"]["confidence"] == 0.988
     assert run.overview.held_out.students == 8
+    assert run.overview.settings["threshold"] == 0.5
+    assert set(run.mastery.select("mastery", "state").rows()) == {(0.1, "weak"), (0.9, "mastered")}
     assert run.tracer.kcs == ("k0", "k1")
     assert diagnose(run, "pupil-1", kc="Division").root_causes[0].name == "Addition"
 
