@@ -19,6 +19,7 @@ HELP = {
     "forgetting": "share of a KC that is lost in one round of all KCs",
     "partial_credit": "mark answers in quarters",
     "topics": "SD of a student's extra ability on each topic of six KCs",
+    "leak": "share of the usual learning that a gated KC gets without its prerequisites",
 }
 
 

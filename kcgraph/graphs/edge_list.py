@@ -166,6 +166,10 @@ def _cleaned(table: Table, cells: pl.Expr) -> pl.Expr:
     return trimmed(cells) if table.path is None else unescaped(trimmed(cells))
 
 
+def _with_where(rows: pl.DataFrame, table: Table) -> pl.DataFrame:
+    return rows.with_columns(where=pl.lit(f"{table.name}, row ") + pl.col("row").cast(pl.String))
+
+
 def _refuse_too_many(edges: int, table: Table) -> None:
     if edges > MAX_EDGES:
         raise KcgraphError(f"{table.name} has more than {MAX_EDGES:,} edges, which is the limit for a map.")
@@ -219,8 +223,7 @@ def _from_rows(table: Table, known: Collection[str]) -> EdgeList:
         MAX_EDGES + 1, **{key: _cleaned(table, table.text(at)) for key, at in columns.items()}
     )
     _refuse_too_many(len(rows), table)
-    rows = rows.filter(pl.any_horizontal(pl.col(key).is_not_null() for key in columns))
-    rows = rows.with_columns(where=pl.lit(f"{table.name}, row ") + pl.col("row").cast(pl.String))
+    rows = _with_where(rows.filter(pl.any_horizontal(pl.col(key).is_not_null() for key in columns)), table)
     pairs, names = _pairs_by_row(table, layout, rows, known)
     in_percent = "confidence" in detail and "%" in table.header[detail["confidence"]]
     by_row = zip(rows["where"], _statuses(rows), _confidences(rows, in_percent), _verdicts(rows), strict=True)
@@ -371,41 +374,52 @@ def _with_verdicts(judged: Iterable[tuple[ListedEdge, Verdict | None]], names: d
 
 
 def _from_matrix(table: Table) -> EdgeList | None:
-    """None unless the rows and the columns are the same KCs. A row is the prerequisite of its columns."""
-    header = (
-        pl.select(_cleaned(table, pl.lit(pl.Series(table.header, dtype=pl.String)))).to_series().to_list()
-    )
-    labels = table.select(2 * MAX_KCS, kc=_cleaned(table, table.text(0)))["kc"].drop_nulls().to_list()
-    columns = {kc: at for at, kc in enumerate(header) if kc and at}
-    labelled = sorted(labels) == sorted(columns) and (
-        len(labels) > 1 or key_of(header[0] or "") in ("", *_ENDS)
-    )
-    if not labelled and not (len(labels) == len(header) > 1 and all(header) and set(labels) <= {"0", "1"}):
+    """None unless the table is a square matrix. A row's KC is a prerequisite of the columns it marks."""
+    header = pl.select(_cleaned(table, pl.lit(pl.Series(table.header, dtype=pl.String)))).to_series()
+    labels = table.select(2 * MAX_KCS, kc=_cleaned(table, table.text(0))).drop_nulls()
+    if (kcs := _matrix_kcs(table, header.to_list(), labels["kc"].to_list())) is None:
         return None
-    if not labelled:
-        if table.find(*_KNOWN_HEADERS) is not None:
-            return None
-        labels, columns = header, {kc: at for at, kc in enumerate(header)}
-    rows = table.select(**{str(at): table.text(at) for at in {0, *columns.values()}})
-    rows = rows.filter(trimmed(pl.col("0")).is_not_null()).with_columns(
-        label=pl.Series(labels, dtype=pl.String)
-    )
-    cells = rows.drop("0" if labelled else []).unpivot(index=["row", "label"]).filter(pl.col("value") != "0")
+    row_kcs, column_kcs = dict(zip(labels["row"], kcs[0], strict=True)), kcs[1]
+    cells = table.select(**{str(at): table.text(at) for at in column_kcs}).unpivot(index="row")
+    cells = cells.filter(pl.col("value") != "0")
     _refuse_too_many(len(cells), table)
-    marks = trimmed(pl.col("value")).str.to_lowercase().replace(_MARKS)
-    cells = cells.with_columns(
-        confidence=marks, where=pl.lit(f"{table.name}, row ") + pl.col("row").cast(pl.String)
+    cells = _with_where(cells, table).with_columns(
+        confidence=trimmed(pl.col("value")).str.to_lowercase().replace(_MARKS)
     )
     shares = _confidences(cells, in_percent=False)
-    weighted, by_column = not set(shares) <= {None, 0, 1}, _header_key(header[0] or "") in _DEPENDENT
+    weighted, transposed = not set(shares) <= {None, 0, 1}, _header_key(table.header[0]) in _DEPENDENT
     edges = []
-    for (label, at, where), share in zip(
-        cells.select("label", "variable", "where").rows(), shares, strict=True
-    ):
-        first, second = (header[int(at)], label) if by_column else (label, header[int(at)])
-        if share and first != second:
+    for row, at, where, share in zip(cells["row"], cells["variable"], cells["where"], shares, strict=True):
+        if share and row not in row_kcs:
+            raise KcgraphError(f"{where}: the first cell of the matrix's row is blank.")
+        if share and (pair := (row_kcs[row], column_kcs[int(at)]))[0] != pair[1]:
+            first, second = reversed(pair) if transposed else pair
             edges.append(ListedEdge(first, second, where, confidence=share if weighted else None))
-    return EdgeList(tuple(edges), {kc: kc for kc in labels})
+    return EdgeList(tuple(edges), {kc: kc for kc in row_kcs.values()})
+
+
+def _matrix_kcs(
+    table: Table, header: list[str], labels: list[str]
+) -> tuple[list[str], dict[int, str]] | None:
+    """The KC of each row and, by position, of each column. None where the table is no matrix."""
+    has_known_header = table.find(*_KNOWN_HEADERS) is not None
+    if len(labels) == len(header) > 1 and set(labels) <= {"0", "1"} and all(header) and not has_known_header:
+        return header, dict(enumerate(header))  # The rows have no labels.
+    spellings = {kc.casefold(): kc for kc in labels} | {kc: kc for kc in labels}
+    columns = {
+        at: spellings.get(kc) or spellings.get(kc.casefold(), kc) for at, kc in enumerate(header) if kc and at
+    }
+    odd = Counter(labels)
+    odd.subtract(columns.values())
+    unmatched = [kc for kc, count in odd.items() if count]
+    if labels and not unmatched and (len(labels) > 1 or key_of(table.header[0]) in ("", *_ENDS)):
+        return labels, columns
+    if len(odd) - len(unmatched) > max(1, len(odd) / 3):
+        raise KcgraphError(
+            f"{table.name} looks like a matrix, but these are not both one row and one column: "
+            f"{listed(unmatched, 5)}."
+        )
+    return None
 
 
 def _from_case(path: Path) -> EdgeList:

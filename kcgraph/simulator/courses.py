@@ -11,8 +11,6 @@ from kcgraph.data.log import Log
 from kcgraph.simulator.spec import CourseSpec
 
 TOPIC_KCS = 6
-LEAK = 0.08
-"""How much of the usual learning happens while a prerequisite is missing."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,7 +142,8 @@ class _Cohort:
     def _gate(self, kc: Ints) -> Floats:
         if self.spec.mechanism != "gated":
             return np.ones(len(kc))
-        return LEAK + (1 - LEAK) * sigmoid(12 * (self._parent_skill(kc).min(axis=1) - 0.5))
+        leak = self.spec.leak
+        return leak + (1 - leak) * sigmoid(12 * (self._parent_skill(kc).min(axis=1) - 0.5))
 
     def _usable_skill(self, kc: Ints) -> Floats:
         own = self.skill[self.everyone, kc]

@@ -25,8 +25,17 @@ PREREQUISITES: dict[str, list[str]] = {
 
 
 def demo_course() -> Course:
-    """600 students who practise the course, and rarely learn a KC before its prerequisites."""
+    """600 students who are taught the course in order, and learn no KC before its prerequisites.
+
+    Each KC has many items, so that none is much easier than its neighbours by chance.
+    """
     spec = CourseSpec(
-        kcs=len(PREREQUISITES), students=600, answers=160, order="curriculum", learning_rate=0.4
+        kcs=len(PREREQUISITES),
+        students=600,
+        answers=192,
+        order="curriculum",
+        items_per_kc=20,
+        learning_rate=0.4,
+        leak=0,
     )
-    return simulate_course(spec, seed=0, prerequisites=PREREQUISITES)
+    return simulate_course(spec, seed=25, prerequisites=PREREQUISITES)

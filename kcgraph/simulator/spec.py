@@ -37,6 +37,8 @@ class CourseSpec:
     partial_credit: bool = False
     topics: float = 0.0
     """The SD of a student's extra ability on each run of six KCs. That of general ability is 1."""
+    leak: float = 0.08
+    """With ``gated``, how much of the usual learning happens while a prerequisite is missing."""
 
     def __post_init__(self) -> None:
         least = {"kcs": 2, "students": 1, "answers": 1, "items_per_kc": 1, "topics": 0}
@@ -46,7 +48,7 @@ class CourseSpec:
         ]
         faults += [
             f"{name} must be from 0 to 1"
-            for name in ("learning_rate", "multi_kc", "forgetting")
+            for name in ("learning_rate", "multi_kc", "forgetting", "leak")
             if not 0 <= getattr(self, name) <= 1
         ]
         faults += [

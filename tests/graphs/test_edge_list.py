@@ -46,6 +46,7 @@ def test_a_list_may_be_empty(tmp_path):
         ("prerequisite,dependent\na,b\nc,\n", "row 3: the dependent is blank"),
         ("a,b\nb,c\n", "no column 'prerequisite'"),
         ("", "is empty"),
+        (",a,b,c\na,0,1,0\nb,0,0,1\nd,0,0,0\n", "not both one row and one column: 'd', 'c'"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_cause(tmp_path, text, message):
@@ -91,7 +92,7 @@ def written(tmp_path, text, name="map.csv"):
         "id,name,requires\nA,Adding,\nC,Counting,A|B\nD,Dividing,C\n",
         "Skill,Leads to\nA,C\nB,C\nC,D\nD,\n",
         "prerequisite,A,B,C,D\nA,0,0,1,0\nB,0,0,1,0\nC,0,0,0,1\nD,0,0,0,0\n",
-        ",D,C,B,A\nA,,x,,-\nB,,X,-,\n\nC,x,-,,\nD,-,,,\n",
+        ",d,c,b,a\nA,,x,,-\nB,,X,-,\n\nC,x,-,,\nD,-,,,\n",
         "dependent;A;B;C;D\nA;1;0;0;0\nB;0;1;0;0\nC;1,0;1,0;1;0\nD;0;0;1;1\n",
         "A,B,C,D\n0,0,1,0\n0,0,1,0\n0,0,0,1\n0,0,0,0\n",
     ],

@@ -5,6 +5,7 @@ import pytest
 import kcgraph
 from kcgraph.data.read import read_log
 from kcgraph.simulator.courses import simulate_course
+from kcgraph.simulator.demo import demo_course
 from kcgraph.simulator.spec import CourseSpec
 
 
@@ -35,6 +36,12 @@ def test_a_gated_kc_is_rarely_mastered_without_its_prerequisite():
     for edge in course.truth:
         before, after = (course.mastered[:, course.log.kcs.index(kc)] for kc in edge)
         assert after[~before].mean() < 0.6 * after[before].mean()
+
+
+def test_in_the_demo_fewer_students_master_a_kc_than_its_prerequisite():
+    course = demo_course()
+    shares = dict(zip(course.log.kcs, course.mastered.mean(axis=0), strict=True))
+    assert min(shares[first] - shares[second] for first, second in course.truth) > 0.03
 
 
 def test_all_bad_settings_are_named_together():
