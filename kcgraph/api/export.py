@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from kcgraph.data.limits import MAX_KCS
 from kcgraph.errors import KcgraphError
 from kcgraph.files import OutputFile, PathLike
 from kcgraph.graphs.edge_list import EdgeSource, read_edges
@@ -54,6 +55,11 @@ def export(
         graph, shares = run.kc_graph, mastered_shares(run.kc_graph, run.mastery) if format == "svg" else None
     else:
         graph, shares = read_edges(source).as_graph(), None
+    if format in ("matrix", "svg") and len(graph.kcs) > MAX_KCS:
+        raise KcgraphError(
+            f"The map has {len(graph.kcs):,} KCs, and the limit for {format} is {MAX_KCS:,}. "
+            "Choose graphml, dot or mermaid."
+        )
     if statuses:
         graph = replace(graph, edges=tuple(edge for edge in graph.edges if edge.status in statuses))
     text = draw(graph, shares) if format == "svg" else WRITERS[format](graph)

@@ -9,6 +9,11 @@ import networkx as nx
 import numpy as np
 
 from kcgraph.arrays import Bools, Pair
+from kcgraph.data.limits import MAX_KCS
+from kcgraph.errors import KcgraphError
+
+MAX_NODES = 2 * MAX_KCS
+"""Enough to compare two graphs that have no KC in common."""
 
 Node = TypeVar("Node", bound=Hashable)
 
@@ -31,6 +36,8 @@ def reachability(graph: nx.DiGraph) -> Bools:
 
     networkx's own closure makes an object for each such pair, which is 12 million on a chain of 5,000.
     """
+    if len(graph) > MAX_NODES:
+        raise KcgraphError(f"There are {len(graph):,} KCs, and paths are traced among at most {MAX_NODES:,}.")
     # The nodes on a cycle all reach the same nodes, so they can stand as one.
     groups = nx.condensation(graph)
     group_of = [groups.graph["mapping"][node] for node in range(len(graph))]

@@ -77,10 +77,6 @@ class EdgeList:
     """By id, the name of each KC that has one, or that the map lists even without an edge."""
     rejected: tuple[ListedEdge, ...] = ()
 
-    def __post_init__(self) -> None:
-        if len(self.kcs) > MAX_KCS:
-            raise KcgraphError(f"The map has {len(self.kcs):,} KCs, and the limit is {MAX_KCS:,}.")
-
     @property
     def pairs(self) -> list[tuple[str, str]]:
         """(prerequisite, dependent), by the map's own ids."""
@@ -211,13 +207,19 @@ class _Layout:
 
 
 def _header_key(header: str) -> str:
-    """The same for ``Prerequisite 2``, ``prerequisite_id`` and ``Prerequisite skills``."""
-    return re.sub(r"(?<=..)(skill|kc|concept|node)?((id|name|code)s?|(?<=skill)s)?\d*$", "", key_of(header))
+    """The same for ``Prerequisite 2``, ``kc_prerequisite_id`` and ``Prerequisite skills``."""
+    key = re.sub(r"(?<=..)((skill|kc|concept|node)s?)?((id|name|code)s?)?\d*$", "", key_of(header))
+    return re.sub(r"^(skill|kc|concept|node)(?=..)", "", key)
+
+
+def _column_about(table: Table, word: str) -> int | None:
+    """The column of this name or, for example, ``Your verdict`` or ``Confidence (0-1)``."""
+    return table.find(word, *(header for header in table.header if word in header.casefold().split()))
 
 
 def _from_rows(table: Table, known: Collection[str]) -> EdgeList:
     layout = _Layout.of(table)
-    detail = {name: at for name in _DETAILS if (at := table.find(name)) is not None}
+    detail = {name: at for name in _DETAILS if (at := _column_about(table, name)) is not None}
     columns = {str(at): at for at in layout.own + layout.others} | detail
     rows = table.select(
         MAX_EDGES + 1, **{key: _cleaned(table, table.text(at)) for key, at in columns.items()}
@@ -249,6 +251,8 @@ def _pairs_by_row(
         mentioned = {part for at in others for cell in cells[at] if cell for part in _parts(cell, _ANY_JOIN)}
         own = max(owns + own_names, key=lambda at: len(mentioned.intersection(cells[at])))
         names = {kc: kc for kc in cells[own] if kc}
+        if key_of(table.header[own]).endswith(("id", "code")):  # As in id,skill,needs.
+            own_names = own_names or [at for at in owns if at != own][:1]
     for ids, labels in ((own, own_names), (others[0], [] if layout.row_per_kc else other_names)):
         for at in labels:
             names |= {kc: name for kc, name in zip(cells[ids], cells[at], strict=True) if kc and name}

@@ -61,3 +61,8 @@ def test_paths_of_the_reference_imply_or_reverse_found_edges():
     result = compare([("a", "c"), ("a", "b"), ("d", "b"), ("a", "x")], nx.path_graph("abcd", nx.DiGraph))
     assert (result.implied_share, result.backward_share) == (0.5, 0.25)
     assert "implies 50% of the found edges, and reverses 25%" in result.summary()
+
+
+def test_graphs_too_large_for_their_paths_are_refused():
+    with pytest.raises(KcgraphError, match="10,001 KCs"):
+        compare(nx.utils.pairwise(range(10_001)), [])

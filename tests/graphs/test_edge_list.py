@@ -79,6 +79,7 @@ def written(tmp_path, text, name="map.csv"):
     [
         "from,to\nA,C\nB,C\nC,D\n",
         "Id,Target,Source,Weight\n0,C,A,3\n1,C,B,3\n2,D,C,3\n",
+        "kc_from,kc_to\nA,C\nB,C\nC,D\n",
         "Parent skill,Child skill\nA,C\nB,C\nC,D\n",
         "Pre-requisite ID,Dependant ID\nA,C\nB,C\nC,D\n",
         "prerequisite_skill,skill\nA,C\nB,C\nC,D\n",
@@ -101,6 +102,11 @@ def test_the_usual_layouts_give_the_same_edges(tmp_path, text):
     edges = read_edges(written(tmp_path, text))
     assert sorted(edges.pairs) == [("A", "C"), ("B", "C"), ("C", "D")]
     assert {edge.confidence for edge in edges.edges} == {None}
+
+
+def test_needs_may_be_given_by_id_beside_the_names(tmp_path):
+    edges = read_edges(written(tmp_path, "id,skill,needs\n1,Adding,\n2,Doubling,1\n"))
+    assert (edges.pairs, edges.names) == ([("1", "2")], {"1": "Adding", "2": "Doubling"})
 
 
 def test_a_name_with_a_comma_stays_whole(tmp_path):
@@ -145,7 +151,7 @@ def test_a_case_package_gives_what_precedes_what(tmp_path):
 @pytest.mark.parametrize(
     ("header", "cells", "expected"),
     [
-        ("confidence", ["0.8", "", "1"], [0.8, None, 1]),
+        ("Confidence (0-1)", ["0.8", "", "1"], [0.8, None, 1]),
         ("confidence", ["80%", "5 %", "0.5"], [0.8, 0.05, 0.5]),
         ("confidence", ["80", "1", "100"], [0.8, 0.01, 1]),
         ("Confidence (%)", ["8", "1", "0"], [0.08, 0.01, 0]),
@@ -170,7 +176,7 @@ def test_a_guess_stays_a_guess_and_a_row_added_by_hand_is_firm(tmp_path):
 
 
 def test_verdicts_are_applied_for_every_reader(tmp_path):
-    text = "prerequisite,dependent,verdict\nb,c,\na,b,Accept\nb,c,rejected\nd,c,reverse\nd,e,\n"
+    text = "prerequisite,dependent,Your verdict\nb,c,\na,b,Accept\nb,c,rejected\nd,c,reverse\nd,e,\n"
     assert read_edges(written(tmp_path, text)).pairs == [("a", "b"), ("c", "d"), ("d", "e")]
     with pytest.raises(KcgraphError, match="row 7: 'maybe' is not a verdict"):
         read_edges(written(tmp_path, text + "e,f,maybe\n"))

@@ -92,3 +92,10 @@ def test_an_edge_list_exports_what_it_holds_and_invents_nothing(tmp_path):
         )
         with pytest.raises(KcgraphError, match=f"row 3: .*{field}"):
             export(path, format="dot")
+
+
+def test_past_the_limit_on_kcs_only_the_linear_formats_are_written():
+    chain = list(nx.utils.pairwise(range(5001)))
+    assert export(chain, format="dot").edges == 5000
+    with pytest.raises(KcgraphError, match="5,001 KCs, and the limit for matrix is 5,000"):
+        export(chain, format="matrix")
