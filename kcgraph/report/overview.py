@@ -1,13 +1,14 @@
 """The overview of a run, and the sentences on it that are shared by the terminal's summary and the page."""
 
-from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from statistics import median
 from typing import Any
 
+from kcgraph.data.sufficiency import AMPLE_STUDENTS
 from kcgraph.evidence.held_out import HeldOut
 from kcgraph.graphs.graph import KCGraph
-from kcgraph.report.edge_words import MEANINGS
+from kcgraph.report.privacy import SMALLEST_GROUP
 from kcgraph.wording import counted
 
 
@@ -37,17 +38,10 @@ class Overview:
     settings: dict[str, Any]
     provenance: dict[str, Any]
     """The version of kcgraph and a digest of the answers."""
-
-
-def what_was_read(overview: Overview, graph: KCGraph) -> list[str]:
-    """The size of the log, what was assumed about it, and what was left out."""
-    kind = "" if overview.format == "log" else f" (format: {overview.format})"
-    return [
-        f"Read {counted(overview.answers, 'answer')} by {counted(overview.students, 'student')} "
-        f"on {counted(len(graph.kcs), 'KC')}{kind}.",
-        *overview.notes,
-        *left_out(overview.dropped),
-    ]
+    twins: list[list[str]] = field(default_factory=list)
+    """Two KC ids, then ``same skill`` if they behave as one, or ``mutual`` if each helps the other."""
+    weights: dict[str, list[float]] = field(default_factory=dict)
+    """How far each source was trusted: on which pairs are linked, and on which way round."""
 
 
 def left_out(dropped: Mapping[str, int]) -> list[str]:
@@ -55,22 +49,38 @@ def left_out(dropped: Mapping[str, int]) -> list[str]:
     return [f"Left out {counted(rows, 'row')}: {why}." for why, rows in dropped.items()]
 
 
-def what_was_found(graph: KCGraph) -> str:
-    """The number of edges of each status."""
-    if not graph.edges:
-        return "Found no prerequisites."
-    counts = Counter(edge.status for edge in graph.edges)
-    found = f"Found {counted(len(graph.edges), 'prerequisite edge')}"
-    if len(counts) == 1:
-        return f"{found}, {'all ' if len(graph.edges) > 1 else ''}{MEANINGS[graph.edges[0].status]}."
-    parts = [f"{counts[status]:,} {meaning}" for status, meaning in MEANINGS.items() if counts[status]]
-    return f"{found}: {', '.join(parts)}."
+def cautions(overview: Overview, graph: KCGraph) -> list[str]:
+    """What this map cannot tell. Empty where the students were many and their answers support an edge."""
+    sentences = [overview.empty_reason] if overview.empty_reason else []
+    if 0 < (students := _typical_students(graph)) < AMPLE_STUDENTS:
+        sentences.append(
+            f"With about {counted(students, 'student')} on a skill, answers show how the class is doing, "
+            "but only the strongest prerequisites."
+        )
+    if sentences or not graph.likely.edges:
+        sentences.append("A missing arrow means not known, rather than not needed.")
+    return sentences
+
+
+def what_would_help(overview: Overview, graph: KCGraph) -> dict[str, str]:
+    """The sources of evidence that the run lacked, each with the way to give it."""
+    heard = {*overview.weights, *(source for edge in graph.edges for source in edge.sources)}
+    remedies = {}
+    if "prior" not in heard:
+        remedies["a rough map of your own"] = "--prior FILE"
+    if "model" not in heard:
+        remedies["a language model"] = "--llm MODEL"
+    return remedies | {"more students, such as other classes or years": ""}
+
+
+def _typical_students(graph: KCGraph) -> int:
+    return int(median([kc.students for kc in graph.kcs if kc.students] or [0]))
 
 
 def held_out_gain(overview: Overview) -> str:
     """How much the graph helps to predict students that it was not learned from."""
     held_out = overview.held_out
-    if held_out is None:
+    if held_out is None or held_out.students < SMALLEST_GROUP:
         return "There were too few students to test the graph on held-out ones."
     without, with_graph = held_out.log_loss_without, held_out.log_loss_with
     gain = 1 - with_graph / without if without else 0.0

@@ -1,22 +1,54 @@
-"""``report.html``: one file that works offline, and holds nothing about any one student."""
+"""``report.html``: one file that works offline, and tells nothing of any one student.
 
-import json
+The reader's notes are left out of it, because a note may name a student.
+"""
+
 from collections.abc import Sequence
-from importlib.resources import files
-from string import Template
+from dataclasses import dataclass
+from itertools import groupby, product
 from typing import Any
 
 import polars as pl
 
-from kcgraph import __version__
-from kcgraph.graphs.graph import KC, KCGraph, Status
+from kcgraph.graphs.graph import KC, Edge, KCGraph
 from kcgraph.graphs.tables import mastered_shares
-from kcgraph.report import sections
-from kcgraph.report.edge_words import MEANINGS, explain, strongest_first
-from kcgraph.report.markup import Html, joined, tag
-from kcgraph.report.overview import Overview, what_was_found, what_was_read
-from kcgraph.report.svg import MASTERY_BANDS, arrow, draw
+from kcgraph.report import edge_words
+from kcgraph.report.edge_words import SOURCE_NAMES, confidence_of, kind_of
+from kcgraph.report.overview import (
+    Overview,
+    cautions,
+    held_out_gain,
+    how_it_searched,
+    left_out,
+    what_would_help,
+)
+from kcgraph.report.privacy import SMALLEST_GROUP, shareable, shareable_figures
+from kcgraph.report.rendering import render
+from kcgraph.report.svg import draw
 from kcgraph.wording import counted, percent
+
+_BOTTLENECKS = 8
+_CONFIDENCE_STEP = 10
+
+
+@dataclass(frozen=True)
+class _Skill:
+    """A KC with the figures that may be shown."""
+
+    kc: KC
+    mastered: float | None
+    right: float | None
+
+
+@dataclass(frozen=True)
+class _Advice:
+    """What follows from the likely edges that some settings of the filters leave."""
+
+    filters: list[str]
+    """Each setting: the least confidence, and ``+`` if only supported and required edges are shown."""
+    bottlenecks: list[tuple[int, int, int]]
+    """A KC's position, the students yet to master it, and the KCs that build on it."""
+    steps: list[list[int]]
 
 
 def report_page(
@@ -27,84 +59,108 @@ def report_page(
     transcript: Sequence[dict[str, Any]],
 ) -> str:
     """The whole page."""
-    shares = mastered_shares(graph, mastery)
-    return Template(_asset("page.html")).substitute(
-        style=_asset("page.css"),
-        script=_asset("viewport.js") + _asset("page.js"),
-        version=__version__,
-        lead=joined([what_was_read(overview, graph)[0], " ", what_was_found(graph)]),
-        notice=tag("p", overview.empty_reason, class_="notice") if overview.empty_reason else "",
-        drawing=draw(graph, shares),
-        legend=_legend(graph),
-        bottlenecks=sections.bottlenecks(graph, shares),
-        teaching_order=sections.teaching_order(graph),
-        edges=sections.edges(graph),
-        thin=sections.thin_kcs(graph),
-        data=sections.data(overview, graph),
-        search=sections.search(overview, history, transcript),
-        graph_json=_graph_json(graph, shares),
+    graph = shareable(graph)
+    shares = shareable_figures(graph, mastered_shares(graph, mastery))
+    skills = list(map(_Skill, graph.kcs, shares, shareable_figures(graph, _right_shares(graph, mastery))))
+    has_guesses = len(graph.likely.edges) < len(graph.edges)
+    return render(
+        "report.html",
+        graph=graph,
+        overview=overview,
+        skills=skills,
+        words=edge_words,
+        smallest_group=SMALLEST_GROUP,
+        confidence_step=_CONFIDENCE_STEP,
+        cautions=cautions(overview, graph),
+        remedies=what_would_help(overview, graph),
+        likely_map=draw(graph.likely, shares),
+        whole_map=draw(graph, shares) if has_guesses else "",
+        advice=_advice(graph, shares),
+        checks=[*left_out(overview.dropped), held_out_gain(overview)],
+        search=how_it_searched(overview),
+        history=history.filter(pl.all_horizontal(pl.selectors.float().is_finite())).to_dict(as_series=False),
+        decisions=[line for line in transcript if "decision" in line],
+        data=_script_data(graph, overview, skills),
     )
 
 
-def _asset(name: str) -> str:
-    return files("kcgraph.report").joinpath(name).read_text(encoding="utf-8")
+def _right_shares(graph: KCGraph, mastery: pl.DataFrame) -> list[float | None]:
+    answers = pl.col("answers")
+    shares = dict(mastery.group_by("kc").agg(answers.dot("success_rate") / answers.sum()).iter_rows())
+    return [shares.get(kc.id) for kc in graph.kcs]
 
 
-def _legend(graph: KCGraph) -> Html:
-    def line(status: Status, meaning: str, two_way: bool = False) -> Html:
-        sample = Html(arrow(status, [(1, 6), (41, 6)], sideways=True, two_way=two_way))
-        return tag("li", tag("svg", sample, width=42, height=12), meaning)
+def _advice(graph: KCGraph, shares: Sequence[float | None]) -> list[_Advice]:
+    """For every setting of the filters, so that the page's script works out none of it."""
+    settings: dict[tuple[Edge, ...], list[str]] = {}
+    for least, only_supported in product(range(50, 100, _CONFIDENCE_STEP), ("", "+")):
+        edges = tuple(
+            edge
+            for edge in graph.likely.edges
+            if confidence_of(edge) >= least and not (only_supported and edge.status == "suggested")
+        )
+        settings.setdefault(edges, []).append(f"{least}{only_supported}")
+    advice = []
+    for edges, filters in settings.items():
+        shown = KCGraph(graph.kcs, edges)
+        steps = [list(kcs) for _, kcs in groupby(shown.teaching_order(), shown.dag.depth.__getitem__)]
+        advice.append(_Advice(filters, _bottlenecks(shown, shares), steps))
+    return advice
 
-    def swatch(meaning: str, style: str) -> Html:
-        return tag("li", tag("span", class_="swatch", style=style), meaning)
 
-    statuses = {edge.status for edge in graph.edges}
-    lines = [line(status, meaning) for status, meaning in MEANINGS.items() if status in statuses]
-    if not all(edge.direction_known for edge in graph.edges):
-        lines.append(line("supported", "direction unclear", two_way=True))
-    boxes = [
-        swatch(band, f"background:{fill};border-color:{stroke}")
-        for band, (_, fill, stroke) in MASTERY_BANDS.items()
+def _bottlenecks(graph: KCGraph, shares: Sequence[float | None]) -> list[tuple[int, int, int]]:
+    rows = [
+        (position, round(kc.students * (1 - share)), behind)
+        for position, (kc, share, behind) in enumerate(zip(graph.kcs, shares, graph.leads_to, strict=True))
+        if share is not None
     ]
-    if any(kc.thin for kc in graph.kcs):
-        boxes.append(swatch("too little data", "border-style:dotted"))
-    return joined(
-        tag("ul", *keys, class_="legend")
-        for keys in (lines, [tag("li", "Students who mastered it:"), *boxes])
-    )
+    return sorted((row for row in rows if row[1] * row[2]), key=lambda row: -row[1] * row[2])[:_BOTTLENECKS]
 
 
-def _graph_json(graph: KCGraph, shares: Sequence[float | None]) -> str:
-    """What the script needs, in the order of the drawing's KCs and edges."""
+def _script_data(graph: KCGraph, overview: Overview, skills: Sequence[_Skill]) -> dict[str, object]:
+    """KCs and edges are in the order of the drawing's."""
     number = {edge: place for place, edge in enumerate(graph.edges)}
-    content = {
-        "kcs": [
-            {"id": kc.id, "name": kc.name, "facts": _facts(kc, share)}
-            for kc, share in zip(graph.kcs, shares, strict=True)
+    return {
+        "kcs": [{"id": skill.kc.id, "name": skill.kc.name, "facts": _facts(skill)} for skill in skills],
+        "edges": [_edge_data(edge, graph) for edge in graph.edges],
+        "strongest": [number[edge] for edge in edge_words.strongest_first(graph)],
+        "doubtful": [number[edge] for edge in edge_words.most_doubtful_first(graph)],
+        "start": (graph.likely.teaching_order() or [0])[0],
+        "settled": [
+            [*pair, verdict]
+            for setting, verdict in (("required", "accept"), ("forbidden", "reject"))
+            for pair in overview.settings.get(setting, ())
         ],
-        "edges": [
-            {
-                "from": a,
-                "to": b,
-                "status": edge.status,
-                "confidence": edge.confidence,
-                "facts": explain(edge, graph),
-            }
-            for edge, (a, b) in zip(graph.edges, graph.dag.edges, strict=True)
-        ],
-        "strongest": [number[edge] for edge in strongest_first(graph)[:6]],
-        "start": graph.teaching_order()[:1],
     }
-    # With no "<" left, no name can close the script element.
-    return json.dumps(content, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
 
 
-def _facts(kc: KC, share: float | None) -> list[str]:
-    facts = [f"{counted(kc.students, 'student')} gave {counted(kc.answers, 'answer')} on it."]
-    if share is not None:
-        facts[0] += f" {percent(share)} of them have mastered it."
+def _edge_data(edge: Edge, graph: KCGraph) -> dict[str, object]:
+    return {
+        "from": graph.index[edge.prerequisite],
+        "to": graph.index[edge.dependent],
+        "status": edge.status,
+        "kind": kind_of(edge),
+        "confidence": confidence_of(edge),
+        "grounds": edge_words.grounds(edge),
+        "sources": [
+            [SOURCE_NAMES[source], edge_words.source_words(added), added]
+            for source, added in edge.sources.items()
+        ],
+        "facts": edge_words.evidence(edge, graph),
+    }
+
+
+def _facts(skill: _Skill) -> list[str]:
+    kc = skill.kc
+    if skill.mastered is None or skill.right is None:
+        facts = [f"Fewer than {SMALLEST_GROUP} students answered it, so no figures are shown."]
+    else:
+        facts = [
+            f"{percent(skill.mastered)} of the {kc.students:,} students who tried it have mastered it.",
+            f"{percent(skill.right)} of their {counted(kc.answers, 'answer')} were right, first tries included.",
+        ]
     if kc.thin:
-        facts.append("That is too little data to judge its links.")
+        facts.append("That is too little data to judge its prerequisites.")
     if kc.name != kc.id:
         facts.append(f"Its id is {kc.id}.")
     return facts

@@ -1,0 +1,32 @@
+"""What may be shown to anyone. The page and the drawing are made only from what these functions give."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from kcgraph.graphs.graph import Edge, KCGraph
+
+SMALLEST_GROUP = 10
+"""No figure is shown for fewer students than this, not even how many they are."""
+
+
+def shareable(graph: KCGraph) -> KCGraph:
+    """The graph with 0 for the counts of a small group, and None for its rates."""
+    kcs = (kc if kc.students >= SMALLEST_GROUP else replace(kc, students=0, answers=0) for kc in graph.kcs)
+    return KCGraph(tuple(kcs), tuple(map(_shareable_edge, graph.edges)))
+
+
+def shareable_figures(graph: KCGraph, figures: Sequence[float | None]) -> list[float | None]:
+    """A figure for each KC, with None where too few students stand behind it."""
+    return [
+        figure if kc.students >= SMALLEST_GROUP else None
+        for kc, figure in zip(graph.kcs, figures, strict=True)
+    ]
+
+
+def _shareable_edge(edge: Edge) -> Edge:
+    if edge.students < SMALLEST_GROUP:
+        return replace(edge, students=0, rate_with=None, rate_without=None)
+    if edge.rate_with is None or edge.rate_without is None:
+        # One rate and the KC's overall share of right answers would give away the other.
+        return replace(edge, rate_with=None, rate_without=None)
+    return edge
