@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from statistics import median
 from typing import Any
 
-from kcgraph.data.sufficiency import AMPLE_STUDENTS
 from kcgraph.evidence.held_out import HeldOut
 from kcgraph.graphs.graph import KCGraph
 from kcgraph.report.privacy import SMALLEST_GROUP
 from kcgraph.wording import counted
+
+_FEW_STUDENTS = 100
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,8 @@ class Overview:
     empty_reason: str | None
     """Why no edge is supported, where none is."""
     model_use: dict[str, Any]
-    """``backend``, ``calls``, ``input_tokens``, ``output_tokens``, ``fallbacks``, and ``stopped``: why the
-    model was no longer called, or None."""
+    """``backend``, ``calls``, ``input_tokens``, ``output_tokens``, ``reused``, ``fallbacks``, ``failure``
+    (the last one's cause) and ``stopped`` (why the model was no longer called). The last two may be None."""
     settings: dict[str, Any]
     provenance: dict[str, Any]
     """The version of kcgraph and a digest of the answers."""
@@ -50,15 +51,15 @@ def left_out(dropped: Mapping[str, int]) -> list[str]:
 
 
 def cautions(overview: Overview, graph: KCGraph) -> list[str]:
-    """What this map cannot tell. Empty where the students were many and their answers support an edge."""
+    """What this map cannot tell. Empty where the students were many and most edges are likely."""
     sentences = [overview.empty_reason] if overview.empty_reason else []
-    if 0 < (students := _typical_students(graph)) < AMPLE_STUDENTS:
+    if median(kc.students for kc in graph.kcs) < _FEW_STUDENTS:
         sentences.append(
-            f"With about {counted(students, 'student')} on a skill, answers show how the class is doing, "
-            "but only the strongest prerequisites."
+            f"Answers by under {_FEW_STUDENTS} students on a skill show how they are doing, "
+            "but reveal only the strongest prerequisites."
         )
-    if sentences or not graph.likely.edges:
-        sentences.append("A missing arrow means not known, rather than not needed.")
+    if sentences or 2 * len(graph.likely.edges) <= len(graph.edges):
+        sentences.append("The map is incomplete: a missing arrow means not known, rather than not needed.")
     return sentences
 
 
@@ -71,10 +72,6 @@ def what_would_help(overview: Overview, graph: KCGraph) -> dict[str, str]:
     if "model" not in heard:
         remedies["a language model"] = "--llm MODEL"
     return remedies | {"more students, such as other classes or years": ""}
-
-
-def _typical_students(graph: KCGraph) -> int:
-    return int(median([kc.students for kc in graph.kcs if kc.students] or [0]))
 
 
 def held_out_gain(overview: Overview) -> str:
@@ -111,6 +108,8 @@ def how_it_searched(overview: Overview) -> list[str]:
         f"{use['input_tokens']:,} input and {use['output_tokens']:,} output tokens, "
         f"{counted(use['fallbacks'], 'fallback')} to the rules."
     )
+    if reused := use.get("reused"):
+        sentences.append(f"{counted(reused, 'answer')} of the model came from an earlier run, at no cost.")
     if use["stopped"]:
         sentences.append(f"The model was no longer called: {use['stopped'].rstrip('.')}.")
     return sentences

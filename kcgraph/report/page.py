@@ -70,6 +70,7 @@ def report_page(
         skills=skills,
         words=edge_words,
         smallest_group=SMALLEST_GROUP,
+        threshold=percent(overview.settings.get("threshold", 0.5)),
         confidence_step=_CONFIDENCE_STEP,
         cautions=cautions(overview, graph),
         remedies=what_would_help(overview, graph),
@@ -103,7 +104,7 @@ def _advice(graph: KCGraph, shares: Sequence[float | None]) -> list[_Advice]:
     advice = []
     for edges, filters in settings.items():
         shown = KCGraph(graph.kcs, edges)
-        steps = [list(kcs) for _, kcs in groupby(shown.teaching_order(), shown.dag.depth.__getitem__)]
+        steps = [list(kcs) for _, kcs in groupby(shown.teaching_order(), shown.depth.__getitem__)]
         advice.append(_Advice(filters, _bottlenecks(shown, shares), steps))
     return advice
 
@@ -157,7 +158,7 @@ def _facts(skill: _Skill) -> list[str]:
     else:
         facts = [
             f"{percent(skill.mastered)} of the {kc.students:,} students who tried it have mastered it.",
-            f"{percent(skill.right)} of their {counted(kc.answers, 'answer')} were right, first tries included.",
+            f"{percent(skill.right)} of their {counted(kc.answers, 'answer')} were right.",
         ]
     if kc.thin:
         facts.append("That is too little data to judge its prerequisites.")

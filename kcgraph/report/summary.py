@@ -20,6 +20,10 @@ def summarise(graph: KCGraph, overview: Overview) -> str:
     """What was read, what was found, and how far to trust it."""
     found = [what_was_found(graph), *_doubts(graph, overview), *_strongest(graph), *_twins(graph, overview)]
     trust = [held_out_gain(overview), *how_it_searched(overview)]
+    if (failure := overview.model_use.get("failure")) and failure not in (
+        overview.model_use["stopped"] or ""
+    ):
+        trust.append(f"The model's last failure: {failure.rstrip('.')}.")
     if thin := [kc.name for kc in graph.kcs if kc.thin]:
         trust.insert(0, f"Too little data to judge {counted(len(thin), 'KC')}: {first_few(thin, 5)}.")
     return "\n\n".join("\n".join(map(printable, lines)) for lines in (_read(graph, overview), found, trust))
@@ -38,7 +42,9 @@ def _read(graph: KCGraph, overview: Overview) -> list[str]:
 def _doubts(graph: KCGraph, overview: Overview) -> list[str]:
     lines = cautions(overview, graph)
     if lines:
-        remedies = (f"{what} ({how})" if how else what for what, how in what_would_help(overview, graph).items())
+        remedies = (
+            f"{what} ({how})" if how else what for what, how in what_would_help(overview, graph).items()
+        )
         lines.append(f"What would help: {'; '.join(remedies)}.")
     if required := [edge for edge in graph.edges if edge.status == "required"]:
         shown = [_ends(edge, graph) for edge in required if edge.answers_support]
@@ -60,7 +66,9 @@ def _ends(edge: Edge, graph: KCGraph) -> str:
 
 
 def _gist(edge: Edge) -> str:
-    parts = ["required" if edge.status == "required" else f"{kind_of(edge)}, confidence {confidence_of(edge)}%"]
+    parts = [
+        "required" if edge.status == "required" else f"{kind_of(edge)}, confidence {confidence_of(edge)}%"
+    ]
     if edge.rate_with is not None and edge.rate_without is not None:
         rates = f"{percent(edge.rate_with)} right with the prerequisite, {percent(edge.rate_without)} without"
         parts.append(f"{rates}, which speaks against it" if runs_backward(edge) else rates)
@@ -73,6 +81,8 @@ def _gist(edge: Edge) -> str:
 def _twins(graph: KCGraph, overview: Overview) -> list[str]:
     lines = []
     for relation, words in _TWINS.items():
-        if pairs := [f"{graph.name(a)} / {graph.name(b)}" for a, b, kind in overview.twins if kind == relation]:
+        if pairs := [
+            f"{graph.name(a)} / {graph.name(b)}" for a, b, kind in overview.twins if kind == relation
+        ]:
             lines.append(f"{words}: {first_few(pairs, 3)}.")
     return lines

@@ -4,7 +4,6 @@ import textwrap
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
-from os.path import commonprefix
 from unicodedata import east_asian_width
 
 from kcgraph.graphs.graph import KCGraph
@@ -37,7 +36,8 @@ def draw(graph: KCGraph, shares: Sequence[float | None] | None = None) -> str:
         lines=lines,
         line_height=_LINE_HEIGHT,
         shares=shareable_figures(graph, shares or [None] * len(graph.kcs)),
-        arrows=[(kind_of(edge), *_paths(route)) for edge, route in zip(graph.edges, layout.routes, strict=True)],
+        kinds=[kind_of(edge) for edge in graph.edges],
+        paths=[_paths(layout.routes[pair]) for pair in graph.pairs],
     )
 
 
@@ -49,7 +49,8 @@ def _paths(route: Route) -> tuple[str, str]:
 
     heads = (
         f"M{written(tip, base + (tip - base) * 0.38j, base - (tip - base) * 0.38j)}z"
-        for base, tip in route.heads
+        for base, tip in ((route.curve[-1], route.tip), (route.curve[0], route.back_tip))
+        if tip is not None
     )
     return f"M{written(route.curve[0])}C{written(*route.curve[1:])}", "".join(heads)
 
@@ -57,9 +58,9 @@ def _paths(route: Route) -> tuple[str, str]:
 def _labels(names: Sequence[str]) -> list[list[str]]:
     """Each name on a few lines. Long names are cut so that no two get the same label."""
     shared = dict.fromkeys(names, 0)
-    for pair in pairwise(sorted(shared)):
-        for name in pair:
-            shared[name] = max(shared[name], len(commonprefix(pair)))
+    for first, second in pairwise(sorted(shared)):
+        shared[second] = next((at for at, letter in enumerate(first) if letter != second[at]), len(first))
+        shared[first] = max(shared[first], shared[second])
     labels = [_label(name, shared[name]) for name in names]
     seen: Counter[str] = Counter()
     for label in labels:

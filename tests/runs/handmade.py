@@ -37,6 +37,10 @@ def supported(prerequisite, dependent, confidence=0.98, **fields):
     return Edge(prerequisite, dependent, "supported", confidence, "answers", **effect | fields)
 
 
+def guess(prerequisite, dependent, confidence=0.3, **fields):
+    return Edge(prerequisite, dependent, "suggested", confidence, "pathways", **{"students": 40} | fields)
+
+
 def graph_of(edges, others=()):
     ids = sorted({*others, *(kc for edge in edges for kc in (edge.prerequisite, edge.dependent))})
     return KCGraph(tuple(KC(kc, kc, 40, 400) for kc in ids), tuple(edges))
@@ -126,7 +130,7 @@ def run_of(graph, mastery=None, transcript=None, **overview):
         "generations": 2,
         "evaluations": 90,
         "loss": -50.0,
-        "held_out": HeldOut(8, 480, 0.6, 0.57),
+        "held_out": HeldOut(12, 480, 0.6, 0.57),
         "empty_reason": None,
         "model_use": use,
         "settings": {"seed": 0, "threshold": 0.5},

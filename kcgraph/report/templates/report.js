@@ -53,8 +53,11 @@ function render() {
   fillPanel(Boolean(chosen));
   paint();
   if (byId("search").value !== (state.find ?? "")) byId("search").value = state.find ?? "";
-  if (changed) viewport.frame(viewport.whole, ...(view.groups ?? [[data.start]]).map((group) => viewport.around(group)));
+  if (changed) viewport.frame(viewport.whole, ...(view.groups ?? openingGroups()).map((group) => viewport.around(group)));
 }
+
+const isLinked = (kc) => edgesAt(kc, "to").length + edgesAt(kc, "from").length > 0;
+const openingGroups = () => [[data.start, ...[...kcs.keys()].filter(isLinked)], [data.start]];
 
 function applyFilters(least, onlySupported) {
   byId("confidence").value = least;
@@ -178,7 +181,6 @@ const CLICKS = {
   ".review": () => reviewNext(),
   ".skip": () => reviewNext(view.chosenEdge),
   ".download": () => verdicts.download(),
-  "a[href='#skills']": () => byId("skills").scrollIntoView(),
   "#zoom-in": () => viewport.zoom(1.3),
   "#zoom-out": () => viewport.zoom(1 / 1.3),
   "#zoom-fit": () => viewport.fit(),
@@ -212,7 +214,7 @@ function onKey(event) {
 // Paper shows what is lit. The table of skills has those that a large map does not link.
 function preparePrint() {
   const lit = [...kcs.keys()].filter(view.litKc ?? (() => true));
-  const linked = lit.filter((kc) => edgesAt(kc, "to").length + edgesAt(kc, "from").length);
+  const linked = lit.filter(isLinked);
   let sheets = viewport.sheets(lit.length ? lit : [...kcs.keys()]);
   if (sheets.length > 1 && linked.length && !view.litKc) sheets = viewport.sheets(linked);
   const figures = sheets.map(({ svg, row, column }, place) => {

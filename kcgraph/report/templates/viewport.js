@@ -88,7 +88,8 @@ class Viewport {
   // Show the first area whose names can be read. Failing that, show the surroundings of the last.
   frame(...areas) {
     const readable = areas.find((area) => this.scaleFor(area) >= Viewport.READABLE);
-    this.fit(readable ?? areas.at(-1), readable ? this.scaleFor(readable) : 0.75);
+    if (readable === this.whole) this.fit();
+    else this.fit(readable ?? areas.at(-1), Math.min(readable ? this.scaleFor(readable) : 1, 0.8));
   }
 
   // Like frame, but keep the reader's zoom if names can be read at it and one of the areas fits.
