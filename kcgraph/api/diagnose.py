@@ -12,7 +12,7 @@ from kcgraph.diagnosis.whole_class import ClassDiagnosis, diagnose_class
 from kcgraph.errors import KcgraphError
 from kcgraph.files import PathLike
 from kcgraph.graphs.lookup import KCLookup, did_you_mean
-from kcgraph.kt.steps import mastery_table
+from kcgraph.kt.tables import mastery_table
 from kcgraph.report.overview import left_out
 from kcgraph.run import Run
 from kcgraph.wording import counted, first_few
@@ -68,7 +68,7 @@ def _new_mastery(run: Run, source: LogSource, options: LogOptions) -> tuple[pl.D
         notes.append(
             f"Left out {counted(len(unseen), 'KC')} that the run does not have: {first_few(unseen)}."
         )
-    return mastery_table(log, run.tracer.trace(log)), notes
+    return mastery_table(run.tracer, log), notes
 
 
 def _rows_of(student: str, table: pl.DataFrame, place: str) -> pl.DataFrame:

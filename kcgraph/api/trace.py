@@ -25,10 +25,9 @@ from kcgraph.kt.holdout import cross_trace, repeats_answers, student_folds, with
 from kcgraph.kt.ids import unseen
 from kcgraph.kt.labels import read_kc_labels
 from kcgraph.kt.metrics import auc, log_loss
-from kcgraph.kt.registry import DEFAULT_PREDICTOR, tracer_class, tracer_name
-from kcgraph.kt.steps import mastery_steps, mastery_table, student_index
+from kcgraph.kt.registry import DEFAULT_PREDICTOR, MASTERED, check_threshold, tracer_class, tracer_name
 from kcgraph.kt.storage import FORMAT_VERSION, SETTINGS_FILE, load_tracer, save_tracer
-from kcgraph.kt.tables import blame_table, prediction_table
+from kcgraph.kt.tables import blame_table, mastery_steps, mastery_table, prediction_table, student_index
 from kcgraph.kt.tracer import FitOptions, Trace, Tracer
 from kcgraph.progress import Progress, silent
 from kcgraph.swap import swapping
@@ -62,6 +61,7 @@ def trace(
     first_attempts: bool = False,
     drop_cheating: bool = False,
     student: str | None = None,
+    threshold: float = MASTERED,
     seed: int = 0,
     device: str = "cpu",
     progress: Progress = silent,
@@ -70,10 +70,12 @@ def trace(
     """Fit ``model`` to ``log`` and predict ``test``, or predict ``log`` with the model saved in ``load``.
 
     With neither, a fifth of the students are held out. ``folds`` cross-validates by student instead, as
-    does ``kc_labels``. ``student`` asks for that student's mastery of every KC at every step.
+    does ``kc_labels``. ``student`` asks for that student's mastery of every KC at every step. A KC is
+    mastered from a mastery of ``threshold`` up.
     """
     _check_choices(test is not None, model, load, folds)
     check_not_negative(seed=seed)
+    check_threshold(threshold)
     if out is not None:
         _check_folder(Path(out), [log, test, kc_labels, reading.get("qmatrix")])
     source = load_tracer(load) if load is not None else tracer_class(model or DEFAULT_PREDICTOR)
@@ -95,7 +97,7 @@ def trace(
         tracer=fitted.tracer,
         metrics=_metrics(fitted, read, notes),
         predictions=prediction_table(read, fitted.trace, fitted.scored),
-        mastery=mastery_table(read, fitted.trace),
+        mastery=mastery_table(fitted.tracer, read, threshold),
         blame=blame_table(read, blame),
         steps=None if student is None else mastery_steps(fitted.tracer, read, student),
         kc_scores=None if shown is None else kc_scores(read, fitted.trace, blame.score, shown),
@@ -228,7 +230,7 @@ class Tracing:
     predictions: pl.DataFrame
     """``student, item, correct, predicted``: the scored answers, in file order."""
     mastery: pl.DataFrame
-    """``student, kc, mastery, answers, success_rate``"""
+    """``student, kc, mastery, answers, success_rate, state``"""
     blame: pl.DataFrame
     """``student, item, step, kc, blame, basis``: the KCs of each wrong answer that has several."""
     steps: pl.DataFrame | None

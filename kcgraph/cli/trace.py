@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from kcgraph.cli.options import add_log_options, log_options, show_json, show_progress
-from kcgraph.kt.registry import DEFAULT_PREDICTOR, TRACERS
+from kcgraph.kt.registry import DEFAULT_PREDICTOR, MASTERED, THRESHOLD_HELP, TRACERS
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -22,6 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         action="store_true",
         help="leave out who struggles, then solves harder items at once",
     )
+    add("--threshold", type=float, default=MASTERED, metavar="P", help=THRESHOLD_HELP)
     add("--seed", type=int, default=0, metavar="N", help="random seed (default: 0)")
     add("--device", default="cpu", help="where a deep model trains, such as cuda or mps (default: cpu)")
     add("--json", action="store_true", help="print the figures as JSON")
@@ -42,6 +43,7 @@ def run(args: Namespace) -> None:
         first_attempts=args.first_attempts,
         drop_cheating=args.drop_cheating,
         student=args.student,
+        threshold=args.threshold,
         seed=args.seed,
         device=args.device,
         progress=show_progress,

@@ -13,8 +13,8 @@ import polars as pl
 from kcgraph.arrays import Bools, Floats, Ints
 from kcgraph.diagnosis.gates import GateModel
 from kcgraph.graphs.graph import KCGraph
-from kcgraph.kt.tracer import MASTERED
 
+MASTERED = 0.5
 _BLOCK_CELLS = 60_000
 _NEAR_CERTAIN = 0.9
 """Among causes at least this likely, the one that more KCs build on comes first."""

@@ -9,8 +9,7 @@ import numpy as np
 import polars as pl
 
 from kcgraph.arrays import Floats, Ints
-from kcgraph.diagnosis.causes import CauseFinder
-from kcgraph.kt.tracer import MASTERED
+from kcgraph.diagnosis.causes import MASTERED, CauseFinder
 from kcgraph.wording import chance, counted, first_few, percent, printable
 
 _CHAINS = 3

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from kcgraph.diagnosis.causes import CauseFinder
-from kcgraph.kt.tracer import MASTERED
+from kcgraph.diagnosis.causes import MASTERED, CauseFinder
 from kcgraph.wording import counted, first_few, printable
 
 _GROUPS_SHOWN = 15

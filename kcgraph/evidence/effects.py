@@ -1,32 +1,35 @@
-"""What is read off a tracer's mastery once the graph is known: each edge's effect, and mastery itself."""
+"""What is measured once the graph is known: each student's mastery, and success rates along each edge."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 import polars as pl
 
-from kcgraph.arrays import Floats, Ints, Pair
+from kcgraph.arrays import Floats, Ints, Pair, spans, starts_of
 from kcgraph.data.log import Log
 from kcgraph.data.sampling import split
-from kcgraph.evidence.answers.gains import by_dependent, padded
-from kcgraph.evidence.answers.timeline import Timeline
-from kcgraph.kt.mastery_model import Cells
-from kcgraph.kt.steps import mastery_table
-from kcgraph.kt.tracer import MASTERED, Tracer
+from kcgraph.kt.practice import NEVER, Practice, running_sums
+from kcgraph.kt.records import DECAY, decays
+from kcgraph.kt.registry import DEFAULT_TRACER, MASTERED, tracer_class
+from kcgraph.kt.tables import mastery_rows
+from kcgraph.kt.tracer import FitOptions, Tracer
 from kcgraph.workers import Workers
 
-MIN_ANSWERS = 10
-"""No success rate is given from fewer answers."""
-_NEVER_MET, _NOT_YET_MET, _WITHOUT, _WITH = range(4)
+MIN_STUDENTS = 10
+"""No success rate is given from fewer students: it would be rough, and could give one of them away."""
 
 
 @dataclass(frozen=True)
 class Effect:
-    """Success on a dependent KC while its prerequisite was mastered, and while it was not."""
+    """Success on a dependent KC while a student was doing well on its prerequisite, and while they were not.
+
+    Doing well is a recent share of right answers at the threshold of mastery or above. Mastery itself would
+    flatter the edge, as it draws on the dependent KC's answers.
+    """
 
     rate_with: float | None
     rate_without: float | None
@@ -34,44 +37,92 @@ class Effect:
     """Those who answered both KCs."""
 
 
+@dataclass(frozen=True, eq=False)
+class Measured:
+    """The model of mastery, the rows of ``mastery.csv``, and the effect of each edge."""
+
+    tracer: Tracer
+    mastery: pl.DataFrame
+    effects: dict[Pair, Effect]
+
+
+def measure(
+    log: Log,
+    edges: Mapping[Pair, float],
+    tracer: str | None,
+    threshold: float,
+    options: FitOptions,
+    workers: Workers,
+) -> Measured:
+    """Fit a tracer to all students, and read the log once.
+
+    ``edges`` has each edge's chance, which is 1 for a required edge. Only the likely ones inform mastery.
+    """
+    fitted = tracer_class(tracer or DEFAULT_TRACER).fit(log, replace(options, edges=likely_by_id(log, edges)))
+    effects, mastery = effects_and_mastery(log, fitted, list(edges), workers, threshold)
+    return Measured(fitted, mastery, effects)
+
+
+def likely_by_id(log: Log, edges: Mapping[Pair, float]) -> dict[tuple[str, str], float]:
+    """The edges that are likelier true than not, as a tracer takes them."""
+    return {(log.kcs[a], log.kcs[b]): chance for (a, b), chance in edges.items() if chance >= 0.5}
+
+
 def effects_and_mastery(
-    log: Log, tracer: Tracer, edges: Sequence[Pair], workers: Workers
+    log: Log, tracer: Tracer | None, edges: Sequence[Pair], workers: Workers, threshold: float = MASTERED
 ) -> tuple[dict[Pair, Effect], pl.DataFrame]:
-    """The effect of each edge, and the table of every student's mastery."""
-    parents = by_dependent(edges, len(log.kcs))
+    """The effect of each edge, and the table of mastery. Effects need no tracer: the table is then empty."""
+    edges = sorted(set(edges), key=lambda edge: edge[::-1])
+    read = partial(_read, tracer, np.array(edges, np.int32).reshape(-1, 2).T, threshold)
     groups = map(log.of_students, split(log, np.arange(len(log.students))))
-    tables, sums = zip(*workers.map(partial(_read, tracer, padded(parents)), groups), strict=True)
+    tables, sums = zip(*workers.map(read, groups), strict=True)
     students, answers, right = np.sum(sums, axis=0)
 
-    def rate(*place: int) -> float | None:
-        return float(right[place] / answers[place]) if answers[place] >= MIN_ANSWERS else None
+    def rate(edge: int, side: int) -> float | None:
+        return (
+            float(right[edge, side] / answers[edge, side]) if students[edge, side] >= MIN_STUDENTS else None
+        )
 
     effects = {
-        (parent, kc): Effect(
-            rate(column, kc, _WITH), rate(column, kc, _WITHOUT), int(students[column, kc, 1:].sum())
-        )
-        for kc, own in enumerate(parents)
-        for column, parent in enumerate(own)
+        pair: Effect(rate(edge, 1), rate(edge, 0), int(students[edge, 2])) for edge, pair in enumerate(edges)
     }
     return effects, pl.concat(tables)
 
 
-def _read(tracer: Tracer, parents: Ints, log: Log) -> tuple[pl.DataFrame, Floats]:
-    """A shard's mastery, and its (students, answers, right) by (column, KC, state of that parent)."""
-    trace, cells = tracer.trace(log), Cells.of(log)
-    chains = cells.chains
-    state = _WITHOUT + (trace.after[chains.tag] >= MASTERED).astype(np.float32)
-    first = np.full(len(chains), _NOT_YET_MET, np.float32)
-    if not log.ordered:
-        first[chains.chain[cells.is_last]] = state[cells.is_last]
-        state = first[chains.chain]
-    states = Timeline.of(log, cells, first[None], state[None]).at(parents, cells.kc, cells.answer)[0]
-    size = 4 * len(log.kcs)
-    sums = np.empty((3, parents.shape[1], size))
-    for column, own in enumerate(states):
-        key = 4 * cells.kc + own.astype(np.intp)
-        sums[:, column] = [
-            np.bincount(k, w, size)
-            for k, w in ((key[: len(chains)], None), (key, None), (key, cells.correct))
-        ]
-    return mastery_table(log, trace), sums.reshape(3, parents.shape[1], len(log.kcs), 4)
+def _read(tracer: Tracer | None, edges: Ints, threshold: float, log: Log) -> tuple[pl.DataFrame, Floats]:
+    practice = Practice(log)
+    table = pl.DataFrame() if tracer is None else mastery_rows(tracer, practice, threshold)
+    return table, _edge_sums(practice, edges, threshold)
+
+
+def _edge_sums(practice: Practice, edges: Ints, threshold: float) -> Floats:
+    """(3, edges, 3) Students, answers and right answers: without the prerequisite, with it, and in all.
+
+    ``edges`` (2, edges) is sorted by dependent. The prerequisite is looked up once for each *run* of answers
+    that a student gave on the dependent KC with nothing between them.
+    """
+    log = practice.log
+    starts_run = practice.step == 0
+    if log.ordered:
+        starts_run[1:] |= np.diff(practice.answer) != 1
+    runs = np.flatnonzero(starts_run)
+    answers, right = np.diff(runs, append=len(starts_run)), np.add.reduceat(practice.correct, runs)
+    kc_start = starts_of(np.bincount(practice.kc[runs], minlength=len(log.kcs)))
+    counts = np.diff(kc_start)[edges[1]]
+    edge, run = np.repeat(np.arange(len(counts)), counts), spans(kc_start[edges[1]], counts)
+
+    student, parent = practice.student[runs[run]], edges[0][edge]
+    is_first = practice.step[runs[run]] == 0
+    in_the_end = practice.latest(
+        student[is_first], parent[is_first], log.student_start[student[is_first] + 1]
+    )
+    place = practice.latest(student, parent, practice.answer[runs[run]]) if log.ordered else in_the_end
+    surplus = running_sums([practice.correct - threshold], decays([DECAY], log.ordered), practice.step)[0]
+    met = place != NEVER
+    key, size = (3 * edge + (surplus[place] >= -1e-5))[met], 3 * len(counts)
+
+    visits = np.sort(key * len(log.students) + student[met], kind="stable")
+    students = np.bincount(visits[np.diff(visits, prepend=-1) > 0] // len(log.students), minlength=size)
+    students[2::3] = np.bincount(edge[is_first], in_the_end != NEVER, len(counts))
+    sums = [students, *(np.bincount(key, each[run[met]], size) for each in (answers, right))]
+    return np.reshape(sums, (3, len(counts), 3))

@@ -3,8 +3,10 @@
 import polars as pl
 
 from kcgraph.graphs.graph import SOURCES, KCGraph
-from kcgraph.kt.tracer import MASTERED
+from kcgraph.kt.tracer import STATES
 
+_BOTTLENECK_SHARE = 0.1
+"""A KC in which fewer of its students are weak holds no class back."""
 _EDGE_COLUMNS = {
     "prerequisite": pl.String,
     "dependent": pl.String,
@@ -36,10 +38,32 @@ def edge_table(graph: KCGraph) -> pl.DataFrame:
     )
 
 
+def state_counts(graph: KCGraph, mastery: pl.DataFrame) -> pl.DataFrame:
+    """``kc, mastered, weak, unknown``: the students in each state, in the order of the graph's KCs."""
+    counts = mastery.group_by("kc").agg(**{state: (pl.col("state") == state).sum() for state in STATES})
+    kcs = pl.DataFrame({"kc": list(graph.index)}, {"kc": pl.String})
+    return kcs.join(counts, on="kc", how="left", maintain_order="left").fill_null(0)
+
+
 def mastered_shares(graph: KCGraph, mastery: pl.DataFrame) -> list[float | None]:
-    """For each KC, the share of the students who attempted it that have mastered it. None if nobody did."""
-    shares = dict(mastery.group_by("kc").agg((pl.col("mastery") >= MASTERED).mean()).iter_rows())
-    return [shares.get(kc.id) for kc in graph.kcs]
+    """For each KC, the share who have mastered it, of the students whose state is known. None if none is."""
+    counts = state_counts(graph, mastery)
+    return (counts["mastered"] / (counts["mastered"] + counts["weak"])).fill_nan(None).to_list()
+
+
+def bottlenecks(graph: KCGraph, mastery: pl.DataFrame) -> pl.DataFrame:
+    """``kc, weak, weak_share, leads_to``: the KCs that many find hard and others build on, the worst first.
+
+    They are ranked by the share of their students who are weak, times log(1 + the KCs that build on them by
+    likely edges). Without the logarithm the first KCs of a course, which are its easiest, would always lead.
+    """
+    share = pl.col("weak") / pl.sum_horizontal(STATES)
+    table = state_counts(graph, mastery).select(
+        "kc", "weak", weak_share=share.fill_nan(0), leads_to=pl.Series(graph.likely.leads_to, dtype=pl.Int64)
+    )
+    score = pl.col("weak_share") * pl.col("leads_to").log1p()
+    hard = table.filter(pl.col("leads_to") > 0, pl.col("weak_share") >= _BOTTLENECK_SHARE)
+    return hard.sort(score, descending=True, maintain_order=True)
 
 
 def kc_table(graph: KCGraph, mastery: pl.DataFrame) -> pl.DataFrame:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -16,7 +16,9 @@ from kcgraph.kt.history_features import features, item_sums
 from kcgraph.kt.holdout import cross_trace, require_two_students, student_folds, validation_students
 from kcgraph.kt.ids import positions
 from kcgraph.kt.network import Network, fit_network
-from kcgraph.kt.tracer import FitOptions, Trace, Tracer
+from kcgraph.kt.practice import Practice
+from kcgraph.kt.proficiency import ProficiencyTracer
+from kcgraph.kt.tracer import Estimate, FitOptions, Trace, Tracer
 from kcgraph.workers import threads
 
 _FOLDS = 10
@@ -29,7 +31,7 @@ _NETWORK_ANSWERS = 500_000
 
 @dataclass(eq=False)
 class HistoryTracer(Tracer):
-    """Mastery comes from BKT. The prediction adds the item's ease and the student's record to that."""
+    """It predicts from BKT, the item's ease and the student's record. Mastery is that of ``proficiency``."""
 
     items: tuple[str, ...]
     kcs: tuple[str, ...]
@@ -41,6 +43,8 @@ class HistoryTracer(Tracer):
     scaling: Floats
     """(4, features) The lowest, highest and mean value of each feature in training, and its spread."""
     network: Network
+    mastery: Tracer
+    """A model that was saved without one of its own has ``bkt`` here."""
 
     @classmethod
     def fit(cls, log: Log, options: FitOptions) -> Self:
@@ -71,34 +75,39 @@ class HistoryTracer(Tracer):
         held_out = validation_students(sample, options.seed)[sample.student]
         with threadpool_limits(1):
             network = fit_network(_scaled(table, scaling), sample.correct, held_out, rng)
-        return cls(
-            log.items, log.kcs, bkt, _kc_logit(kc_counts.sum(axis=0)), sums.sum(axis=0), scaling, network
-        )
+        kc_logit, mastery = _kc_logit(kc_counts.sum(axis=0)), ProficiencyTracer.fit(log, options)
+        return cls(log.items, log.kcs, bkt, kc_logit, sums.sum(axis=0), scaling, network, mastery)
 
     def trace(self, log: Log) -> Trace:
         kc_logit = self.kc_logit[positions(log.kcs, self.kcs)]
         sums = self.item_sums[positions(log.items, self.items)]
 
-        def read(shard: Log) -> tuple[Floats, Floats, Floats]:
-            chains = self.bkt.trace(shard)
-            table = features(shard, chains, kc_logit[shard.tag_kc], sums[shard.item])
-            return self.network.predict(_scaled(table, self.scaling)), chains.before, chains.after
+        def predict(shard: Log) -> Floats:
+            table = features(shard, self.bkt.trace(shard), kc_logit[shard.tag_kc], sums[shard.item])
+            return self.network.predict(_scaled(table, self.scaling))
 
         with threads() as mapper:
-            return Trace(*map(np.concatenate, zip(*mapper(read, shards(log)), strict=True)))
+            predicted = np.concatenate(list(mapper(predict, shards(log))))
+        return replace(self.mastery.trace(log), predicted=predicted)
+
+    def final(self, practice: Practice, student: Ints, kc: Ints) -> Estimate:
+        return self.mastery.final(practice, student, kc)
+
+    def steps(self, log: Log) -> Floats:
+        return self.mastery.steps(log)
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        settings, arrays = self.bkt.state()
+        (settings, arrays), (more_settings, more_arrays) = self.bkt.state(), self.mastery.state()
         own = {"kc_logit": self.kc_logit, "item_sums": self.item_sums, "scaling": self.scaling}
-        return settings, arrays | own | vars(self.network)
+        return settings | more_settings, arrays | more_arrays | own | vars(self.network)
 
     @classmethod
     def from_state(cls, settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
         bkt = BKT.from_state(settings, arrays)
         network = Network(arrays["linear"], arrays["hidden"], arrays["output"])
-        return cls(
-            bkt.items, bkt.kcs, bkt, arrays["kc_logit"], arrays["item_sums"], arrays["scaling"], network
-        )
+        mastery = ProficiencyTracer.from_state(settings, arrays) if "kc_rate" in arrays else bkt
+        own = arrays["kc_logit"], arrays["item_sums"], arrays["scaling"]
+        return cls(bkt.items, bkt.kcs, bkt, *own, network, mastery)
 
 
 def _kc_counts(log: Log, fold: Ints) -> Floats:

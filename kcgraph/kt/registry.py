@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 TRACERS = {
     "history": "kcgraph.kt.history:HistoryTracer",
+    "proficiency": "kcgraph.kt.proficiency:ProficiencyTracer",
     "mastery": "kcgraph.kt.mastery:MasteryTracer",
     "sitting": "kcgraph.kt.sitting:SittingTracer",
     "bkt": "kcgraph.kt.bkt:BKT",
@@ -24,6 +25,11 @@ TRACERS = {
 
 DEFAULT_PREDICTOR = "history"
 """The tracer that ``trace`` fits unless it is told otherwise."""
+DEFAULT_TRACER = "proficiency"
+"""The tracer behind the mastery of ``learn``, unless it is told otherwise."""
+MASTERED = 0.6
+"""The default threshold: a KC is mastered from this chance of a right answer up."""
+THRESHOLD_HELP = f"the chance of a right answer from which a KC counts as mastered (default: {MASTERED})"
 
 _DEEP_PACKAGES = ("torch", "tree_sitter", "tree_sitter_java", "tree_sitter_python")
 
@@ -48,3 +54,9 @@ def tracer_name(tracer: Tracer) -> str:
     """The name under which a tracer's class is registered."""
     names = {place: name for name, place in TRACERS.items()}
     return names[f"{type(tracer).__module__}:{type(tracer).__name__}"]
+
+
+def check_threshold(threshold: float) -> None:
+    """Refuse a threshold of mastery that is no chance."""
+    if not 0 < threshold < 1:
+        raise KcgraphError(f"--threshold must be a chance between 0 and 1, such as 0.8, not {threshold:g}.")

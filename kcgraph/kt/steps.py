@@ -1,6 +1,5 @@
 """Mastery as tables: where every student ended, and how one student got there."""
 
-from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -8,9 +7,7 @@ import polars as pl
 
 from kcgraph.arrays import stable_order
 from kcgraph.data.log import Log
-from kcgraph.errors import KcgraphError
-from kcgraph.kt.ids import positions
-from kcgraph.kt.tracer import Trace, Tracer
+from kcgraph.kt.tracer import Trace
 
 _BLOCK_STUDENTS = 256
 
@@ -46,30 +43,5 @@ def _last_mastery(log: Log, trace: Trace, start: int, stop: int) -> pl.DataFrame
             "mastery": trace.after[tags][order[first + answers - 1]].astype(np.float64).round(4),
             "answers": answers,
             "success_rate": (right / answers).round(4),
-        }
-    )
-
-
-def student_index(log: Log, student: str) -> int:
-    """The index of the student with this id."""
-    if student not in log.students:
-        raise KcgraphError(f"The log that is scored has no student {student!r}.")
-    return log.students.index(student)
-
-
-def mastery_steps(tracer: Tracer, log: Log, student: str) -> pl.DataFrame:
-    """``step, kc, mastery``: every KC of the model and of the log, after each of one student's answers.
-
-    Step 0 is before the first answer.
-    """
-    own = log.of_students(np.array([student_index(log, student)]))
-    kcs = tuple(sorted({*tracer.kcs, *log.kcs}))
-    mastery = tracer.steps(replace(own, kcs=kcs, tag_kc=positions(log.kcs, kcs)[own.tag_kc]))
-    step, kc = np.divmod(np.arange(mastery.size), len(kcs))
-    return pl.DataFrame(
-        {
-            "step": step,
-            "kc": pl.Series(kcs).gather(kc),
-            "mastery": mastery.ravel().astype(np.float64).round(4),
         }
     )

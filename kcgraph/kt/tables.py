@@ -1,12 +1,88 @@
-"""Predictions and blame as tables, in the order of the file that was read."""
+"""What a tracer finds, as tables: mastery, predictions and blame."""
+
+from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from kcgraph.arrays import Bools, Ints
+from kcgraph.arrays import Bools, Ints, stable_order
 from kcgraph.data.log import Log
+from kcgraph.data.sampling import split
+from kcgraph.errors import KcgraphError
 from kcgraph.kt.blame import Blame, in_doubt
-from kcgraph.kt.tracer import Trace
+from kcgraph.kt.ids import positions
+from kcgraph.kt.practice import Practice
+from kcgraph.kt.registry import MASTERED
+from kcgraph.kt.tracer import STATES, Trace, Tracer
+
+
+def mastery_table(
+    tracer: Tracer, log: Log, threshold: float = MASTERED, kcs: Iterable[str] | None = None
+) -> pl.DataFrame:
+    """``student, kc, mastery, answers, success_rate, state``, once all of a student's answers are seen.
+
+    There is a row for each KC that a student attempted, sorted by student and KC. With ``kcs``, every student
+    has a row for each of those and of the log's, attempted or not. For mastery at an earlier moment, such as
+    after one quiz, give the log up to there: ``log.of_answers(...)``.
+    """
+    log = log if kcs is None else _with_kcs(log, kcs)
+    groups = map(log.of_students, split(log, np.arange(len(log.students))))
+    return pl.concat(mastery_rows(tracer, Practice(group), threshold, kcs is not None) for group in groups)
+
+
+def mastery_rows(
+    tracer: Tracer, practice: Practice, threshold: float, every_kc: bool = False
+) -> pl.DataFrame:
+    """The part of a ``mastery_table`` that belongs to some students."""
+    log, order = practice.log, stable_order(practice.student[practice.first])
+    student, kc = practice.student[practice.first[order]], practice.kc[practice.first[order]]
+    answers, right = practice.counts[order], np.add.reduceat(practice.correct, practice.first)[order]
+    if every_kc:
+        row, rows = student * len(log.kcs) + kc, len(log.students) * len(log.kcs)
+        answers, right = np.bincount(row, answers, rows).astype(int), np.bincount(row, right, rows)
+        student, kc = np.divmod(np.arange(rows), len(log.kcs))
+    estimate = tracer.final(practice, student, kc)
+    rate = np.divide(right, answers, out=np.full(len(kc), np.nan), where=answers > 0)
+    return pl.DataFrame(
+        {
+            "student": pl.Series(log.students).gather(student),
+            "kc": pl.Series(log.kcs).gather(kc),
+            "mastery": estimate.rounded,
+            "answers": answers,
+            "success_rate": pl.Series(rate.round(4), nan_to_null=True),
+            "state": pl.Series(STATES).gather(estimate.states(answers, threshold)),
+        }
+    )
+
+
+def student_index(log: Log, student: str) -> int:
+    """The index of the student with this id."""
+    if student not in log.students:
+        raise KcgraphError(f"The log that is scored has no student {student!r}.")
+    return log.students.index(student)
+
+
+def mastery_steps(tracer: Tracer, log: Log, student: str) -> pl.DataFrame:
+    """``step, kc, mastery``: every KC of the model and of the log, after each of one student's answers.
+
+    Step 0 is before the first answer.
+    """
+    own = _with_kcs(log.of_students(np.array([student_index(log, student)])), tracer.kcs)
+    mastery = tracer.steps(own)
+    step, kc = np.divmod(np.arange(mastery.size), len(own.kcs))
+    return pl.DataFrame(
+        {
+            "step": step,
+            "kc": pl.Series(own.kcs).gather(kc),
+            "mastery": mastery.ravel().astype(np.float64).round(4),
+        }
+    )
+
+
+def _with_kcs(log: Log, more: Iterable[str]) -> Log:
+    kcs = tuple(sorted({*log.kcs, *more}))
+    return replace(log, kcs=kcs, tag_kc=positions(log.kcs, kcs)[log.tag_kc])
 
 
 def _answer_ids(log: Log, answers: Ints) -> pl.DataFrame:

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from kcgraph.arrays import Floats
+from kcgraph.arrays import Floats, Ints
 from kcgraph.data.log import Log
+from kcgraph.kt.practice import NEVER, Practice
 from kcgraph.progress import Progress, silent
 
-MASTERED = 0.5
-"""A KC counts as mastered from this probability up."""
+STATES = ("weak", "mastered", "unknown")
+ENOUGH_ANSWERS = 3
+"""From this many answers on a KC, its state is never unknown."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,8 @@ class FitOptions:
     seed: int = 0
     device: str = "cpu"
     progress: Progress = silent
+    edges: Mapping[tuple[str, str], float] = field(default_factory=dict)
+    """The chance of each (prerequisite, dependent) edge, by KC id. It may name KCs that the log lacks."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,28 @@ class Trace:
     """(tags,) Mastery of the tag's KC before the answer is seen."""
     after: Floats
     """(tags,) Mastery of the tag's KC once the answer is seen."""
+
+
+class Estimate(NamedTuple):
+    """Mastery in some cases."""
+
+    mastery: Floats
+    spread: Floats
+    """The standard deviation of what it estimates."""
+
+    @property
+    def rounded(self) -> Floats:
+        """Mastery as it is shown, and as it is compared with a threshold."""
+        return self.mastery.astype(np.float64).round(4)
+
+    def states(self, answers: Ints, threshold: float) -> Ints:
+        """An index into ``STATES`` for each case.
+
+        One or two answers on the KC give a verdict only where the threshold lies beyond the spread.
+        """
+        distance = self.rounded - threshold
+        in_doubt = (answers < ENOUGH_ANSWERS) & (np.abs(distance) < self.spread)
+        return np.where(in_doubt | (answers == 0), STATES.index("unknown"), distance >= 0)
 
 
 class Tracer(ABC):
@@ -62,6 +89,18 @@ class Tracer(ABC):
     @abstractmethod
     def from_state(cls, settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
         """Rebuild a model from its ``state``."""
+
+    def final(self, practice: Practice, student: Ints, kc: Ints) -> Estimate:
+        """The mastery of these students on these KCs, once all their answers are seen.
+
+        Unless a model knows better, it is the chance of a hidden state, as of the last answer on the KC.
+        """
+        log = practice.log
+        place = practice.latest(student, kc, log.student_start[student + 1])
+        mastery = self.trace(log).after[practice.tag[place]]
+        if np.any(place == NEVER):
+            mastery = np.where(place == NEVER, self.trace(_newcomers(log)).before[kc], mastery)
+        return Estimate(mastery, np.sqrt(np.maximum(mastery * (1 - mastery), 0)))
 
     def steps(self, log: Log) -> Floats:
         """(answers + 1, KCs of the log) Mastery before the first answer of one student, and after each.

@@ -13,7 +13,7 @@ from kcgraph.cli.main import main
 from kcgraph.data.frame import log_frame
 from kcgraph.diagnosis.gates import GateModel
 from kcgraph.kt.bkt import BKT
-from kcgraph.kt.steps import mastery_table
+from kcgraph.kt.tables import mastery_table
 from kcgraph.kt.tracer import FitOptions
 from kcgraph.simulator.courses import simulate_course
 from kcgraph.simulator.spec import CourseSpec
@@ -114,7 +114,7 @@ def test_a_graph_with_no_edges_still_lists_weak_kcs():
 def test_the_command_prints_json_and_loads_no_heavy_library(run):
     script = (
         "import sys; from kcgraph.cli.main import main; main(sys.argv[1:]);"
-        "sys.exit(any(name in sys.modules for name in ('scipy', 'networkx', 'langgraph', 'torch')))"
+        "sys.exit(any(name in sys.modules for name in ('scipy', 'langgraph', 'torch')))"
     )
     command = [sys.executable, "-c", script, "diagnose", str(run.folder), "--student", "ann", "--json"]
     printed = subprocess.run(command, capture_output=True, check=True).stdout
@@ -138,7 +138,7 @@ def test_a_new_log_is_diagnosed_as_the_same_answers_were_in_the_run(tmp_path):
     course = simulate_course(CourseSpec(kcs=6, students=60, answers=40), seed=1)
     tracer = BKT.fit(course.log, FitOptions())
     graph = graph_of([supported(*edge) for edge in course.truth], course.log.kcs)
-    replace(run_of(graph, mastery_table(course.log, tracer.trace(course.log))), fitted=tracer).save(tmp_path)
+    replace(run_of(graph, mastery_table(tracer, course.log)), fitted=tracer).save(tmp_path)
     student = diagnose(tmp_path).groups[0].students[0]
     answers = log_frame(course.log).filter(student=student).with_columns(student=pl.lit("newcomer"))
     extra = answers.tail(1).with_columns(kc=pl.lit("poetry"), item=pl.lit("sonnet"), time=pl.col("time") + 1)

@@ -8,8 +8,8 @@ import pytest
 from kcgraph.errors import KcgraphError
 from kcgraph.kt.metrics import auc
 from kcgraph.kt.registry import TRACERS, tracer_class, tracer_name
-from kcgraph.kt.steps import mastery_steps
 from kcgraph.kt.storage import load_tracer, save_tracer
+from kcgraph.kt.tables import mastery_steps
 from kcgraph.kt.tracer import FitOptions
 
 

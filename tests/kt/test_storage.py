@@ -46,7 +46,7 @@ def test_a_folder_with_no_model_says_so(tmp_path):
 
 
 def test_an_unknown_tracer_gets_the_list_of_names():
-    with pytest.raises(KcgraphError, match="history, mastery"):
+    with pytest.raises(KcgraphError, match="history, proficiency"):
         tracer_class("dtk")
 
 

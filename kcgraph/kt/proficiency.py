@@ -1,0 +1,323 @@
+"""The default model of mastery: the chance that a student answers a typical item of a KC right.
+
+That chance is one of five ``RATES``. Its prior is tilted by what speaks for the student (see ``SIGNS``), and
+always keeps a little weight on the two extremes. Their answers on the KC, the recent ones counting most, are
+the likelihood, and mastery is the posterior mean. docs/students.md has the equations.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from kcgraph.arrays import Floats, Ints, logit, sigmoid, spans, stable_order, starts_of
+from kcgraph.data.log import Log
+from kcgraph.data.sampling import enough, shards, shuffled
+from kcgraph.kt.ids import UNSEEN, positions
+from kcgraph.kt.practice import Practice
+from kcgraph.kt.records import DECAY, FORM_DECAYS, KC_DECAYS, LogRecords, LogSums, OnKC, Records
+from kcgraph.kt.tracer import Estimate, FitOptions, Trace, Tracer, mean_over_tags
+
+RATES = np.array([[0.1], [0.3], [0.55], [0.8], [0.97]], np.float32)
+_TILT = 4 * (RATES - RATES[2])
+_SURPRISE = np.array([[0.03], [0], [0], [0], [0.03]], np.float32)
+"""Prior weight that no sign can take away (an epsilon-contaminated prior). It lets five answers that agree
+outweigh everything else, so that they end under 0.5 if wrong and over 0.6 if right, whatever was fitted."""
+
+SIGNS = {
+    "constant": -0.1,
+    "KC's ease": 1.0,
+    "overall form": 0.7,
+    "recent form": 0.2,
+    "hard items": 1.0,
+    "excused errors": 0.3,
+    "latest answers": 0.0,
+    "practice": 0.2,
+    "few answers since": 0.1,
+    "few days since": 0.1,
+    "prerequisites": 0.45,
+    "dependents": 0.35,
+}
+"""What tilts the prior, and the weight that each is expected to have. Only the constant's may be negative."""
+_EXPECTED = np.array([0, 0.5, 0, 0.3, -0.5, *SIGNS.values()])
+"""The log prior of each rate, and then the weights. A small class moves them little."""
+_PRECISION = np.array([1.0] * len(RATES) + [10.0] * len(SIGNS))
+_LOWEST = np.array([-np.inf] * (len(RATES) + 1) + [0] * (len(SIGNS) - 1))
+
+_KC_PRIOR_ANSWERS, _ITEM_PRIOR_ANSWERS = 4, 10
+"""A success rate is shrunk as if this many average answers had been seen too."""
+_FIT_ANSWERS, _FIT_CASES, _FIT_STEPS = 120_000, 30_000, 5
+
+
+@dataclass(frozen=True, eq=False)
+class ProficiencyTracer(Tracer):
+    """The last entry of each array of rates serves unseen ids."""
+
+    items: tuple[str, ...]
+    kcs: tuple[str, ...]
+    item_rate: Floats
+    """(items + 1,) The success rate. Where it is NaN, that of the item's KCs stands in."""
+    kc_rate: Floats
+    """(KCs + 1,)"""
+    edges: Ints
+    """(2, edges) Prerequisites and dependents."""
+    chances: Floats
+    """(edges,)"""
+    weights: Floats
+    """(rates + signs,)"""
+    ordered: bool
+
+    @classmethod
+    def fit(cls, log: Log, options: FitOptions) -> Self:
+        answers = np.bincount(log.tag_kc, minlength=len(log.kcs))
+        right = np.bincount(log.tag_kc, log.correct[log.tag_answer], len(log.kcs))
+        model = cls.from_counts(log.kcs, answers, right, options.edges, log.ordered)
+        model = replace(model, items=log.items, item_rate=_item_rates(log, model.kc_rate))
+        return model.refitted(log, options.seed)
+
+    @classmethod
+    def from_counts(
+        cls,
+        kcs: Sequence[str],
+        answers: Ints,
+        right: np.ndarray,
+        edges: Mapping[tuple[str, str], float],
+        ordered: bool,
+    ) -> Self:
+        """A model with the expected weights, from each KC's number of answers and of right ones alone."""
+        edges = _bridged(edges, {kc for kc, count in zip(kcs, answers, strict=True) if count})
+        unasked = sorted({kc for edge in edges for kc in edge}.difference(kcs))
+        kcs, padding = (*kcs, *unasked), (0, len(unasked) + 1)
+        overall = (right.sum() + 1) / (answers.sum() + 2)
+        rate = (np.pad(right, padding) + _KC_PRIOR_ANSWERS * overall) / (
+            np.pad(answers, padding) + _KC_PRIOR_ANSWERS
+        )
+        ends = positions([kc for edge in edges for kc in edge], kcs).reshape(-1, 2).T
+        chances, no_items = np.array(list(edges.values()), np.float32), np.full(1, np.nan, np.float32)
+        return cls((), kcs, no_items, rate.astype(np.float32), ends, chances, _EXPECTED, ordered)
+
+    def refitted(self, log: Log, seed: int) -> Self:
+        """The model whose weights best predict a sample of answers, each from those before it."""
+        rng = np.random.default_rng(seed)
+        log = log.of_students(enough(log, shuffled(log, seed), _FIT_ANSWERS))
+        if not log.ordered:
+            # An order of our own, so that the file's plays no part.
+            answers = np.lexsort((log.correct, log.item, log.student))[rng.permutation(len(log))]
+            log = log._take(answers[stable_order(log.student[answers])])
+        model, practice = self.aligned(log), Practice(log)
+        place = np.sort(rng.permutation(len(practice.tag))[:_FIT_CASES])
+        kc, answer = practice.kc[place], practice.answer[place]
+        records = LogRecords(model.sums(practice), practice.student[place], kc, answer)
+        ease = logit(model.answer_rates(log)[answer]) - logit(model.kc_rate[kc])
+        return replace(self, weights=_fit_weights(*model.evidence(records), ease, practice.correct[place]))
+
+    def aligned(self, log: Log) -> Self:
+        """The same model on the items and KCs of a log. It needs no edge to a KC that nobody answered."""
+        if log.kcs == self.kcs and log.items == self.items:
+            return self
+        ends = positions(self.kcs, log.kcs)[self.edges]
+        kept = (ends != UNSEEN).all(axis=0)
+        item_rate = self.item_rate
+        if log.items != self.items:
+            item_rate = item_rate[np.append(positions(log.items, self.items), UNSEEN)]
+        kc_rate = self.kc_rate[np.append(positions(log.kcs, self.kcs), UNSEEN)]
+        return type(self)(
+            log.items,
+            log.kcs,
+            item_rate,
+            kc_rate,
+            ends[:, kept],
+            self.chances[kept],
+            self.weights,
+            self.ordered,
+        )
+
+    def answer_rates(self, log: Log) -> Floats:
+        """(answers,) The success rate of each answer's item, in an aligned model."""
+        rate = self.item_rate[log.item]
+        unseen = np.isnan(rate)
+        return np.where(unseen, mean_over_tags(log, self.kc_rate[log.tag_kc]), rate) if unseen.any() else rate
+
+    def sums(self, practice: Practice) -> LogSums:
+        """The students' sums after each answer, in an aligned model."""
+        log = practice.log
+        return LogSums(practice, self.answer_rates(log), self.kc_rate, self.ordered and log.ordered)
+
+    def estimate(self, records: Records) -> Estimate:
+        """The mastery in each case. Every figure of this model, from a log or live, comes from here."""
+        signs, likelihood = self.evidence(records)
+        posterior = (_prior(self.weights, signs) + _SURPRISE) * likelihood
+        posterior /= posterior.sum(axis=0)
+        mastery = (posterior * RATES).sum(axis=0)
+        return Estimate(mastery, np.sqrt((posterior * (RATES - mastery) ** 2).sum(axis=0)))
+
+    def evidence(self, records: Records) -> tuple[Floats, Floats]:
+        """(signs, cases) The values of the ``SIGNS``, and (rates, cases) the likelihood of each rate."""
+        form, (own, idle, idle_days), ordered = records.form(), records.own(), records.ordered
+        weight, own = _recent(own, ordered)
+        recent = _weight(form.answers, FORM_DECAYS.recent) + 2 if ordered else form.answers + 6
+        signs = [
+            np.ones_like(weight),
+            logit(self.kc_rate[records.kc], 0.01),
+            4 * form.overall / (form.answers + 6),
+            4 * form.recent / recent,
+            -own.ease,
+            own.excused,
+            ordered * 4 * own.latest / (_weight(own.answers, KC_DECAYS.latest) + 1),
+            ordered * np.log1p(own.right),
+            ordered * -np.log1p(idle) / 3,
+            ordered * -np.log1p(np.maximum(idle_days, 0)) / 3,
+            3 * self._all_of(records, self._parents, mastered=True),
+            -3 * self._all_of(records, self._children, mastered=False),
+        ]
+        likelihood = np.exp(np.log(RATES) * own.right + np.log(1 - RATES) * (weight - own.right))
+        return np.array(signs, np.float32), likelihood
+
+    def _all_of(self, records: Records, neighbours: _Neighbours, mastered: bool) -> Floats:
+        """How much likelier than usual it is that all attempted neighbours are mastered, or that none is."""
+        counts = np.diff(neighbours.start)[records.kc]
+        case, link = np.repeat(np.arange(len(counts)), counts), spans(neighbours.start[records.kc], counts)
+        kc = neighbours.kc[link]
+        weight, other = _recent(records.other(case, kc), records.ordered)
+        usual = self._usually_mastered[kc]
+        shown = sigmoid(logit(usual) + 3.5 * (other.right - other.ease) - 2 * weight)
+        chance = np.minimum(neighbours.chance[link], 0.99) * (weight > 0)
+        now, as_a_rule = (
+            np.exp(np.bincount(case, np.log1p(-chance * (1 - each if mastered else each)), len(counts)))
+            for each in (shown, usual)
+        )
+        return now - as_a_rule
+
+    @cached_property
+    def _usually_mastered(self) -> Floats:
+        """(KCs + 1,) The share of masters, if they get nine answers in ten right and the others two."""
+        return np.clip((self.kc_rate - 0.2) / 0.7, 0.05, 0.95)
+
+    @cached_property
+    def _parents(self) -> _Neighbours:
+        return _Neighbours(self.edges[1], self.edges[0], self.chances, len(self.kc_rate))
+
+    @cached_property
+    def _children(self) -> _Neighbours:
+        return _Neighbours(self.edges[0], self.edges[1], self.chances, len(self.kc_rate))
+
+    def final(self, practice: Practice, student: Ints, kc: Ints) -> Estimate:
+        model, ends = self.aligned(practice.log), practice.log.student_start[student + 1]
+        return model.estimate(LogRecords(model.sums(practice), student, kc, ends))
+
+    def trace(self, log: Log) -> Trace:
+        model = self.aligned(log)
+        before, after = np.hstack([model._around_tags(Practice(shard)) for shard in shards(log)])
+        standing = mean_over_tags(log, logit(before) - logit(model.kc_rate)[log.tag_kc])
+        return Trace(sigmoid(standing + logit(model.answer_rates(log))), before, after)
+
+    def _around_tags(self, practice: Practice) -> Floats:
+        """(2, tags) Mastery just before each tag's answer, and just after."""
+        sums, mastery = self.sums(practice), np.empty((2, len(practice.tag)), np.float32)
+        for seen in range(2):
+            records = LogRecords(sums, practice.student, practice.kc, practice.answer + seen)
+            mastery[seen, practice.tag] = self.estimate(records).mastery
+        return mastery
+
+    def steps(self, log: Log) -> Floats:
+        model = self.aligned(log)
+        kc, before = np.divmod(np.arange(len(log.kcs) * (len(log) + 1)), len(log) + 1)
+        records = LogRecords(model.sums(Practice(log)), np.zeros_like(kc), kc, before)
+        return model.estimate(records).mastery.reshape(len(log.kcs), -1).T
+
+    def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        settings = {"items": self.items, "kcs": self.kcs, "ordered": self.ordered}
+        return settings, {name: getattr(self, name) for name in _ARRAYS}
+
+    @classmethod
+    def from_state(cls, settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
+        items, kcs = tuple(settings["items"]), tuple(settings["kcs"])
+        return cls(items, kcs, **{name: arrays[name] for name in _ARRAYS}, ordered=settings["ordered"])
+
+
+_ARRAYS = ("item_rate", "kc_rate", "edges", "chances", "weights")
+
+
+class _Neighbours:
+    """The KCs at the far end of each KC's edges. Those of KC ``k`` are ``start[k]:start[k + 1]``."""
+
+    def __init__(self, near: Ints, far: Ints, chances: Floats, kcs: int) -> None:
+        order = stable_order(near)
+        self.start = starts_of(np.bincount(near, minlength=kcs))
+        self.kc, self.chance = far[order], chances[order]
+
+
+def _bridged(edges: Mapping[tuple[str, str], float], answered: set[str]) -> dict[tuple[str, str], float]:
+    """The edges, and a shortcut for each path from or to an answered KC through unanswered ones."""
+    bridged = dict(edges)
+    for way in (1, -1):
+        onward = defaultdict(list)
+        for edge, chance in edges.items():
+            near, far = edge[::way]
+            onward[near].append((far, chance))
+        for start in answered.intersection(onward):
+            reached, waiting = {start: 1.0}, [start]
+            for near in waiting:
+                new = {far: reached[near] * chance for far, chance in onward[near] if far not in reached}
+                reached |= new
+                waiting += [far for far in new if far not in answered]
+            del reached[start]
+            bridged |= {(start, kc) if way > 0 else (kc, start): chance for kc, chance in reached.items()}
+    return dict(sorted(bridged.items()))
+
+
+def _item_rates(log: Log, kc_rate: Floats) -> Floats:
+    """(items + 1,) Each item's success rate, shrunk toward that of its KCs."""
+    items = len(log.items) + 1
+    answers = np.bincount(log.item, minlength=items)
+    usual = np.bincount(log.item, mean_over_tags(log, kc_rate[log.tag_kc]), items)
+    usual = np.divide(usual, answers, out=np.full(items, np.nan), where=answers > 0)
+    right = np.bincount(log.item, log.correct, items)
+    return ((right + _ITEM_PRIOR_ANSWERS * usual) / (answers + _ITEM_PRIOR_ANSWERS)).astype(np.float32)
+
+
+def _weight(answers: Floats, decay: float) -> Floats:
+    """The sum of the weights of so many answers."""
+    return (1 - np.exp(np.float32(np.log(decay)) * np.minimum(answers, 80))) / (1 - decay)
+
+
+def _recent(sums: OnKC, ordered: bool) -> tuple[Floats, OnKC]:
+    """The weight of the answers on a KC, and their sums. Answers with no order share it evenly."""
+    weight = _weight(sums.answers, DECAY)
+    if ordered:
+        return weight, sums
+    each = weight / np.maximum(sums.answers, 1)
+    return weight, OnKC(sums.answers, *(each * total for total in sums[1:]))
+
+
+def _prior(weights: Floats, signs: Floats) -> Floats:
+    """(rates, cases) The part of the prior that the signs move."""
+    level, slopes = np.split(weights.astype(np.float32)[:, None], [len(RATES)])
+    prior = np.exp(level + _TILT * np.clip((slopes * signs).sum(axis=0), -30, 30))
+    return prior / prior.sum(axis=0)
+
+
+def _fit_weights(signs: Floats, likelihood: Floats, ease: Floats, correct: Floats) -> Floats:
+    """The likeliest weights within their bounds, by Fisher scoring. ``ease`` is the item's, in log odds."""
+    weights = _EXPECTED
+    for _ in range(_FIT_STEPS):
+        prior = _prior(weights, signs)
+        joint = (prior + _SURPRISE) * likelihood
+        total = joint.sum(axis=0)
+        mastery = (joint * RATES).sum(axis=0) / total
+        # The derivatives of mastery's log odds by the log prior of each rate, and then by each weight.
+        pull = prior * likelihood * (RATES - mastery) / (total * mastery * (1 - mastery))
+        by_rate = pull - prior * pull.sum(axis=0)
+        slopes = np.vstack([by_rate, signs * (_TILT * by_rate).sum(axis=0)])
+        predicted = sigmoid(logit(mastery) + ease)
+        gradient = slopes @ (correct - predicted) - _PRECISION * (weights - _EXPECTED)
+        information = (slopes * (predicted * (1 - predicted))) @ slopes.T + np.diag(_PRECISION)
+        free, step = (weights > _LOWEST) | (gradient > 0), np.zeros(len(weights))
+        step[free] = np.linalg.solve(information[np.ix_(free, free)], gradient[free])
+        weights = np.maximum(weights + step / max(1, np.abs(step).max()), _LOWEST)
+    return weights
