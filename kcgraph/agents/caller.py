@@ -1,6 +1,7 @@
 """Asks a backend questions: counted, capped, retried, recorded, and answered by rule where it fails."""
 
 import json
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, wait
@@ -13,23 +14,29 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from kcgraph.agents.backends.backend import DEFAULT_ROOM, REPLY_TOKENS, Backend, Reply, Request
+from kcgraph.agents.backends.backend import DEFAULT_ROOM, REPLY_TOKENS, SILENCE, Backend, Reply, Request
 from kcgraph.agents.backends.registry import MOCK, ReplayBackend, open_backend
 from kcgraph.agents.background import in_background
+from kcgraph.agents.schema import json_objects
 from kcgraph.agents.settings import DEFAULT_MAX_CALLS, call_timeout
 from kcgraph.agents.transcript import Exchange, Header, Journal
 from kcgraph.errors import KcgraphError
 from kcgraph.files import PathLike
 from kcgraph.progress import Progress, silent
 from kcgraph.prompts.prompt import Prompt, clipped
+from kcgraph.wording import counted
 
 A = TypeVar("A", bound=BaseModel)
 
 ATTEMPTS = 3
+MOST_CALLS = 6
+"""For one question. Only a rate limit gets more than ``ATTEMPTS``: their pauses outlast a minute."""
 FIRST_PAUSE = 0.5
-"""Seconds before a busy server is tried again. It doubles each time."""
+"""Seconds before a busy server is tried again. It doubles each time. A rate limit gets four times as long."""
+LONGEST_PAUSE = 300
 SIDE_BY_SIDE = 3
 FAILURES_IN_A_ROW = 6
+SECONDS_A_MESSAGE = 15
 
 
 @dataclass(frozen=True)
@@ -53,6 +60,35 @@ class Question(Generic[A]):
     def exchange(self, **outcome: Any) -> Exchange:
         """The record of this question."""
         return Exchange(key=self.key, task=self.prompt.task, asked=self.prompt.digest, **outcome)
+
+
+class _Pace:
+    """Tells a waiting user how far the calls have come, and how long the rest may take."""
+
+    def __init__(self, progress: Progress) -> None:
+        self._progress, self.expected, self.done = progress, 0, 0
+        self._waited = self._waited_for_done = self._told_at = 0.0
+
+    def wait_for(self, outcome: Future[Exchange]) -> Exchange:
+        """The outcome of a question that went to the model."""
+        while not outcome.done():
+            started = time.monotonic()
+            wait([outcome], timeout=0.2)  # On Windows a wait without a timeout cannot be interrupted.
+            self._waited += time.monotonic() - started
+            if self._waited - self._told_at >= SECONDS_A_MESSAGE:
+                self._told_at = self._waited
+                self._progress(f"  {self._news()}")
+        self.done += 1
+        self._waited_for_done = self._waited
+        return outcome.result()
+
+    def _news(self) -> str:
+        if not self.done:
+            return f"Waiting for the first reply ({self._waited:.0f} s)"
+        rest = max(self.expected - self.done, 1)
+        minutes = round(max(self._waited_for_done / self.done, self._waited / (self.done + 1)) * rest / 60)
+        left = f"about {counted(minutes, 'minute')}" if minutes else "under a minute"
+        return f"{self.done:,} of about {self.done + rest:,} questions asked, {left} left"
 
 
 class Caller:
@@ -88,7 +124,7 @@ class Caller:
                 backend=backend.name,
                 temperature=temperature,
                 max_calls=max_calls,
-                room=latest.room if latest else getattr(backend, "room", DEFAULT_ROOM),
+                room=_room(backend, latest),
                 fingerprint=fingerprint,
             )
         self._recorded = {each.asked: each for each in recorded if each.calls}
@@ -99,6 +135,7 @@ class Caller:
         self._failures_in_a_row = 0
         self._stopped: str | None = None
         self._cancelled = Event()
+        self._pace = _Pace(progress)
 
     @property
     def has_model(self) -> bool:
@@ -140,7 +177,8 @@ class Caller:
         """Say about how many calls are to come, if they may cost time or money."""
         if not self._instant and (calls := min(calls, self.calls_left)):
             reuse = f", less any of {len(self.earlier):,} saved replies that fit" if self.earlier else ""
-            self._progress(f"Asking {self.backend.name}: about {calls:,} calls{reuse}")
+            self._progress(f"Asking {self.backend.name}: about {counted(calls, 'call')}{reuse}")
+            self._pace.expected = self._pace.done + calls
 
     def ask(self, question: Question[A]) -> A:
         """The model's answer, or else the rule's. A question that a run repeats has its first outcome."""
@@ -204,12 +242,12 @@ class Caller:
 
     def _settle_all(self, questions: Sequence[Question[Any]]) -> None:
         """Outcomes are taken in order, and a call starts only once the budget is sure to cover it."""
-        running: deque[Future[Exchange]] = deque()
+        running: deque[Exchange | Future[Exchange]] = deque()
         new = {each.prompt.digest: each for each in questions if each.prompt.digest not in self._settled}
+        self._pace.expected = max(self._pace.expected, self._pace.done + min(len(new), self.calls_left))
         try:
             for question in new.values():
-                width = getattr(self.backend, "side_by_side", SIDE_BY_SIDE)
-                while running and len(running) >= min(width, self.calls_left // ATTEMPTS):
+                while running and len(running) >= self._calls_at_once():
                     self._settle(running.popleft())
                 running.append(self._start(question))
             while running:
@@ -217,27 +255,25 @@ class Caller:
         except BaseException as error:
             self._cancelled.set()
             if isinstance(error, Exception):
-                wait(running)  # Replies that are on their way have been paid for.
+                # Replies that are on their way have been paid for.
+                wait([call for call in running if isinstance(call, Future)])
             raise
 
-    def _start(self, question: Question[Any]) -> Future[Exchange]:
-        outcome: Future[Exchange] = Future()
+    def _calls_at_once(self) -> int:
+        return min(getattr(self.backend, "side_by_side", SIDE_BY_SIDE), self.calls_left // MOST_CALLS)
+
+    def _start(self, question: Question[Any]) -> Exchange | Future[Exchange]:
         if not self.calls_left:
             self._stop(f"the limit of {self.max_calls} calls was reached (--max-calls)")
-            outcome.set_result(question.exchange(fallback=f"not asked: {self._stopped}"))
-        elif self.is_recorded(question):
-            outcome.set_result(self._recorded[question.prompt.digest])
-        elif self._instant:
-            outcome.set_result(self._consult(question, min(ATTEMPTS, self.calls_left)))
-        else:
-            return in_background(partial(self._consult, question, min(ATTEMPTS, self.calls_left)))
-        return outcome
+            return question.exchange(fallback=f"not asked: {self._stopped}")
+        if self.is_recorded(question):
+            self._pace.expected -= 1
+            return self._recorded[question.prompt.digest]
+        consult = partial(self._consult, question, min(MOST_CALLS, self.calls_left))
+        return consult() if self._instant else in_background(consult)
 
-    def _settle(self, outcome: Future[Exchange]) -> None:
-        # On Windows a wait without a timeout cannot be interrupted.
-        while not wait([outcome], timeout=0.2).done:
-            continue
-        exchange = outcome.result()
+    def _settle(self, outcome: Exchange | Future[Exchange]) -> None:
+        exchange = self._pace.wait_for(outcome) if isinstance(outcome, Future) else outcome
         self._settled[exchange.asked] = exchange
         self._spent += exchange.calls
         if exchange.reply is not None:
@@ -245,10 +281,12 @@ class Caller:
         elif exchange.sent is not None:
             self._progress(f"No valid reply to {exchange.key}: {exchange.fallback}")
             self._failures_in_a_row += bool(exchange.calls)
-            if self._failures_in_a_row == FAILURES_IN_A_ROW:
+            # Silence and a lasting rate limit take minutes a question, so they get less patience.
+            took_long = exchange.fallback == SILENCE or exchange.calls == MOST_CALLS
+            if self._failures_in_a_row >= (2 if took_long else FAILURES_IN_A_ROW):
                 self.require_answers()
                 self._stop(
-                    f"{FAILURES_IN_A_ROW} questions in a row failed, the last with: {exchange.fallback}"
+                    f"{self._failures_in_a_row} questions in a row failed, the last with: {exchange.fallback}"
                 )
 
     def _stop(self, why: str) -> None:
@@ -256,54 +294,59 @@ class Caller:
             self._stopped = why
             self._progress(f"The model is no longer called: {why}")
 
-    def _consult(self, question: Question[Any], attempts: int) -> Exchange:
-        """Call until there is a valid reply, or the attempts run out."""
+    def _consult(self, question: Question[Any], most_calls: int) -> Exchange:
+        """Call until there is a valid reply, or no cause to hope for one."""
         from tenacity import Retrying, retry_if_result, stop_after_attempt
 
-        request = Request(
-            question.key,
-            question.prompt,
-            question.fallback,
-            reply_tokens=question.reply_tokens,
-            temperature=self._header.temperature,
-        )
         replies: list[Reply] = []
 
-        def attempt() -> Reply:
-            reply = self._call(replace(request, complaint=replies[-1].failure if replies else None))
-            if reply.fatal:
-                raise KcgraphError(f"{self.backend.name}: {reply.failure}.")
-            replies.append(_validated(reply, question))
-            return replies[-1]
+        def attempt() -> list[Reply]:
+            complaints = [reply.failure for reply in replies if not reply.busy]
+            replies.append(_validated(self._call(question, complaints[-1] if complaints else None), question))
+            return replies
 
-        last = Retrying(
-            retry=retry_if_result(lambda reply: reply.failure is not None and reply.calls > 0),
-            stop=stop_after_attempt(attempts),
+        Retrying(
+            retry=retry_if_result(_worth_another_call),
+            stop=stop_after_attempt(most_calls),
             wait=lambda _: _pause_after(replies),
-            sleep=self._sleep,
-            retry_error_callback=lambda _: replies[-1],
+            sleep=lambda seconds: self._pause(seconds, replies[-1]),
+            retry_error_callback=lambda _: replies,
         )(attempt)
+        last = replies[-1]
         exchange = question.exchange(
             sent=question.prompt.data,
-            reply=None if last.failure else json.loads(last.text),
+            reply=json.loads(last.text) if last.failure is None else None,
             fallback=last.failure,
             calls=sum(reply.calls for reply in replies),
             input_tokens=sum(reply.input_tokens for reply in replies),
             output_tokens=sum(reply.output_tokens for reply in replies),
         )
-        if self.journal and not last.failure:
+        if self.journal and last.failure is None:
             self.journal.add(self._header, exchange)
         return exchange
 
-    def _call(self, request: Request) -> Reply:
-        """One call. The time limit is kept here, since a client's own restarts with every byte received."""
-        if self._instant:
-            return self.backend.complete(request)
-        request = replace(request, timeout=call_timeout())
-        call = in_background(partial(self.backend.complete, request))
-        return call.result() if wait([call], timeout=request.timeout).done else Reply.timed_out()
+    def _call(self, question: Question[Any], complaint: str | None) -> Reply:
+        """One call. Raises if the run cannot go on."""
+        request = Request(
+            question.key,
+            question.prompt,
+            question.fallback,
+            complaint=complaint,
+            reply_tokens=question.reply_tokens,
+            temperature=self._header.temperature,
+        )
+        reply = self.backend.complete(request) if self._instant else _unless_silent(self.backend, request)
+        if reply.fatal or reply.retry_after > LONGEST_PAUSE:
+            why = "" if reply.fatal else f"the server asks to wait {reply.retry_after / 60:,.0f} minutes: "
+            kept = (
+                " Any replies so far are saved, and the same command will reuse them." if self.journal else ""
+            )
+            raise KcgraphError(f"{self.backend.name}: {why}{reply.failure}.{kept}")
+        return reply
 
-    def _sleep(self, seconds: float) -> None:
+    def _pause(self, seconds: float, cause: Reply) -> None:
+        if seconds >= 2:
+            self._progress(f"  Waiting {seconds:.0f} s for the server ({cause.failure})")
         if self._cancelled.wait(seconds):
             raise CancelledError
 
@@ -330,20 +373,56 @@ def open_caller(
         caller.journal.remove()
 
 
+def _room(backend: Backend, latest: Header | None) -> int:
+    """An earlier run's room gives the same prompts again, so it holds for as long as the server allows."""
+    if latest is None:
+        return getattr(backend, "room", DEFAULT_ROOM)
+    return min(latest.room, getattr(backend, "context", None) or latest.room)
+
+
+def _unless_silent(backend: Backend, request: Request) -> Reply:
+    """Make a call, and leave it once nothing has been heard for too long, whatever the backend does."""
+    timeout, heard_at, left = call_timeout(), time.monotonic(), False
+
+    def heard() -> None:
+        nonlocal heard_at
+        if left:
+            raise CancelledError
+        heard_at = time.monotonic()
+
+    call = in_background(partial(backend.complete, replace(request, timeout=timeout, heard=heard)))
+    while (patience := heard_at + timeout - time.monotonic()) > 0:
+        if wait([call], timeout=patience).done:
+            return call.result()
+    left = True
+    return Reply.timed_out()
+
+
+def _worth_another_call(replies: list[Reply]) -> bool:
+    last = replies[-1]
+    if last.failure is None or last.final or not last.calls:
+        return False
+    faults = [reply.failure for reply in replies if not reply.rate_limited]
+    return len(faults) < ATTEMPTS and faults.count(SILENCE) < 2
+
+
 def _pause_after(replies: list[Reply]) -> float:
     last = replies[-1]
-    return max(last.retry_after, FIRST_PAUSE * 2 ** (len(replies) - 1)) if last.busy else 0
+    doubling = FIRST_PAUSE * 2 ** (len(replies) - 1) * (4 if last.rate_limited else 1)
+    return max(last.retry_after, doubling) if last.busy else 0
 
 
 def _validated(reply: Reply, question: Question[Any]) -> Reply:
-    """The reply with its answer as plain JSON, or with a failure that says what is wrong with it."""
+    """The reply with its last valid answer as plain JSON, or with a failure that says what is wrong."""
     if reply.failure is not None:
         return reply
-    try:
-        return replace(reply, text=question.read(reply.text).model_dump_json())
-    except ValidationError as error:
-        first = error.errors()[0]
-    if not first["loc"]:
-        return replace(reply, failure="the reply was not a JSON object")
-    field, fault = ".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")
-    return replace(reply, failure=clipped(f"the reply had an invalid {field!r}: {fault}", 160))
+    failure = "the reply was not a JSON object"
+    for text in reversed(list(json_objects(reply.text))):
+        try:
+            return replace(reply, text=question.read(text).model_dump_json())
+        except ValidationError as error:
+            first = error.errors()[0]
+            if field := ".".join(map(str, first["loc"])):
+                fault = first["msg"].removeprefix("Value error, ")
+                failure = clipped(f"the reply had an invalid {field!r}: {fault}", 160)
+    return replace(reply, failure=failure)

@@ -1,12 +1,14 @@
 import threading
+import time
+from types import SimpleNamespace
 
 import pytest
 
 from kcgraph.agents.backends.backend import Reply
 from kcgraph.agents.backends.mock import MockBackend
-from kcgraph.agents.caller import ATTEMPTS, FAILURES_IN_A_ROW, Caller
+from kcgraph.agents.caller import ATTEMPTS, FAILURES_IN_A_ROW, Caller, open_caller
 from kcgraph.errors import KcgraphError
-from tests.agents.models import RULE, VALID, Scripted, in_turn, question
+from tests.agents.models import RULE, VALID, Scripted, echo, in_turn, question
 
 BUSY = Reply(failure="HTTP 429", busy=True)
 
@@ -28,7 +30,6 @@ def test_the_mock_gives_the_rules_answer_and_is_never_capped():
     "bad",
     [
         BUSY,
-        Reply.timed_out(),
         Reply(VALID, failure="the reply was cut off"),
         "I would raise it a little.",
         "",
@@ -101,6 +102,125 @@ def test_a_fatal_failure_stops_the_run():
     caller.ask(question(0))
     with pytest.raises(KcgraphError, match="key was refused"):
         caller.ask(question(1))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"```json\n{VALID}\n```",
+        f"Sure! {{like so}}: {VALID} I hope that helps.",
+        f'<think>Perhaps {{"reason": "a draft", "value": 1}}?</think>\n```\n{VALID}\n```',
+        f'Perhaps {{"reason": "a draft", "value": 1}}</think>{VALID}',
+        f'{VALID} and also {{"note": 1}}',
+        VALID.replace("by the", "</think> } ``` by the"),
+    ],
+)
+def test_json_is_found_amid_fences_prose_and_thinking(text):
+    assert Caller(in_turn(text)).ask(question()).value == 0.25
+
+
+@pytest.mark.parametrize(
+    "text", [f"<think>{VALID}", f"<think>{VALID}</think> No idea.", '{"a":' * 3000], ids=len
+)
+def test_a_draft_or_a_fragment_is_no_answer(text):
+    assert Caller(in_turn(text)).ask(question()) is RULE
+
+
+def test_a_question_that_a_run_repeats_is_paid_for_once():
+    caller = Caller(Scripted())
+    assert [answer.value for answer in caller.ask_all([question(1), question(2), question(1)])] == [1, 2, 1]
+    assert caller.ask(question(2)).value == 2 and caller.calls_left == 238
+    assert [line["calls"] for line in caller.transcript[1:]] == [1, 1, 0, 0]
+
+
+@pytest.mark.parametrize("cap", [7, 20, 29, 240])
+def test_the_outcome_does_not_depend_on_how_many_calls_run_at_once(cap):
+    def uneven(request):
+        number = request.prompt.data["number"]
+        time.sleep(0.002 * (number % 3 == 0))
+        return "Well..." if number % 5 == 1 or (number % 4 == 0 and not request.complaint) else echo(request)
+
+    transcripts = []
+    for width in (1, 4):
+        backend = Scripted(uneven)
+        backend.side_by_side = width
+        caller = Caller(backend, cap)
+        caller.ask_all([question(number) for number in range(20)])
+        transcripts.append(caller.transcript)
+        assert len(backend.requests) == min(cap, 32)
+    assert transcripts[0] == transcripts[1]
+
+
+def test_calls_run_side_by_side():
+    meeting = threading.Barrier(3, timeout=20)
+    caller = Caller(Scripted(lambda request: (meeting.wait(), echo(request))[1]))
+    assert [answer.value for answer in caller.ask_all([question(number) for number in range(3)])] == [0, 1, 2]
+
+
+@pytest.mark.parametrize(("retry_after", "waits"), [(10, [10, 10, 10, 16, 32]), (0, [2, 4, 8, 16, 32])])
+def test_a_rate_limit_is_waited_out(monkeypatch, retry_after, waits):
+    waited, said = [], []
+    monkeypatch.setattr("kcgraph.agents.caller.FIRST_PAUSE", 0.5)
+    monkeypatch.setattr("kcgraph.agents.caller.Event", lambda: SimpleNamespace(wait=waited.append))
+    backend = in_turn(
+        *[Reply(failure="HTTP 429", busy=True, retry_after=retry_after, rate_limited=True)] * 5, VALID
+    )
+    assert Caller(backend, progress=said.append).ask(question()).value == 0.25
+    assert waited == waits and said[-1] == "  Waiting 32 s for the server (HTTP 429)"
+    assert backend.requests[-1].complaint is None
+
+
+def test_a_wait_of_hours_stops_the_run():
+    with pytest.raises(KcgraphError, match="asks to wait 120 minutes"):
+        Caller(in_turn(Reply(failure="HTTP 429", busy=True, retry_after=7200))).ask(question())
+
+
+def test_a_slow_reply_is_waited_for_while_it_keeps_coming(monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr("kcgraph.agents.caller.time", SimpleNamespace(monotonic=lambda: now[0]))
+    monkeypatch.setenv("KCGRAPH_LLM_TIMEOUT", "0.01")
+
+    def slowly(request):
+        for _ in range(5):
+            now[0] += 0.009
+            request.heard()
+            time.sleep(0.01)
+        return VALID
+
+    assert Caller(Scripted(slowly)).ask(question()).value == 0.25
+
+
+def test_a_long_run_says_how_many_calls_it_needs_and_how_much_time_is_left(monkeypatch):
+    monkeypatch.setattr("kcgraph.agents.caller.SECONDS_A_MESSAGE", 0)
+    said, told = [], threading.Condition()
+
+    def tell(line):
+        with told:
+            said.append(line)
+            told.notify_all()
+
+    def once_the_user_is_told(request):
+        news = ["first reply", "1 of about 10 questions asked"][request.prompt.data["number"]]
+        with told:
+            assert told.wait_for(lambda: news in said[-1], timeout=20)
+        return VALID
+
+    caller = Caller(Scripted(once_the_user_is_told), 10, tell)
+    caller.announce(50)
+    for number in range(2):
+        caller.ask(question(number))
+    assert said[0] == "Asking scripted: about 10 calls" and said[-1].endswith(" left")
+
+
+@pytest.mark.parametrize("questions", [1, 40])
+def test_a_model_that_answers_nothing_is_an_error(questions):
+    backend = in_turn("I cannot say.")
+    with (
+        pytest.raises(KcgraphError, match=r"scripted answered none.*not a JSON"),
+        open_caller(backend) as caller,
+    ):
+        caller.ask_all([question(number) for number in range(questions)])
+    assert len(backend.requests) <= (FAILURES_IN_A_ROW + 2) * ATTEMPTS
 
 
 def test_a_negative_cap_is_refused():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -13,6 +14,7 @@ from kcgraph.prompts.prompt import Prompt
 DEFAULT_ROOM = 4096
 HOSTED_ROOM = 32_000
 REPLY_TOKENS = 1500
+SILENCE = f"no reply in time ({TIMEOUT_VARIABLE} sets the seconds of silence allowed)"
 
 
 @dataclass(frozen=True)
@@ -24,12 +26,15 @@ class Request:
     by_rule: BaseModel
     """The rule's answer, which no model is shown. A reply must be JSON of the same type."""
     timeout: float = DEFAULT_TIMEOUT
+    """The seconds of silence after which the call is given up."""
     complaint: str | None = None
     """What went wrong with the last attempt, if this is not the first."""
     reply_tokens: int = REPLY_TOKENS
     """The most that the reply may take, apart from any reasoning."""
     temperature: float | None = None
     """None leaves the choice to the backend."""
+    heard: Callable[[], None] = lambda: None
+    """To be called as a reply streams in: it restarts the time limit, or raises if no one is waiting."""
 
     @property
     def system(self) -> str:
@@ -52,21 +57,26 @@ class Reply:
     retry_after: float = 0
     """The seconds that the server asked for."""
     fatal: bool = False
-    """The key, model or address is wrong, so another attempt would fail too."""
+    """The key, model or address is wrong, or there is no credit, so the run stops."""
     calls: int = 1
     """The calls to a model that this reply stands for."""
+    rate_limited: bool = False
+    """The server is busy only for this key, which may last a minute."""
+    final: bool = False
+    """Another attempt at this question would fail too."""
 
     @staticmethod
     def timed_out() -> Reply:
         """No reply came."""
-        return Reply(failure=f"no reply in time ({TIMEOUT_VARIABLE} sets the limit)", busy=True)
+        return Reply(failure=SILENCE, busy=True)
 
 
 class Backend(Protocol):
     """Something that answers prompts. It is called from several threads at once.
 
-    It may also have ``room`` (the tokens that a prompt and its reply may take), ``side_by_side`` (how many
-    calls it takes at once) and ``instant`` (true if calls are free, and need no thread or journal).
+    It may also have ``room`` (the tokens that a prompt and its reply should take), ``context`` (the most that
+    they can), ``side_by_side`` (how many calls it takes at once) and ``instant`` (true if its calls are free,
+    and need no thread or journal).
     """
 
     name: str

@@ -55,16 +55,10 @@ def open_backend(llm: str | Backend = MOCK, base_url: str | None = None) -> Back
     if kind == MOCK:
         return open_mock(argument)
     call_timeout()  # A bad value is refused now rather than at the first call.
-    if kind == "openai":
-        from kcgraph.agents.backends.openai import OpenAIBackend
+    from kcgraph.agents.backends.providers import AnthropicBackend, LocalBackend, OpenAIBackend
 
-        return OpenAIBackend(argument)
-    if kind == "anthropic":
-        from kcgraph.agents.backends.anthropic import AnthropicBackend
-
-        return AnthropicBackend(argument)
+    if kind != "local":
+        return OpenAIBackend(argument) if kind == "openai" else AnthropicBackend(argument)
     if not base_url:
         raise KcgraphError(f"--llm {llm} needs --base-url, such as http://localhost:8080/v1.")
-    from kcgraph.agents.backends.local import LocalBackend
-
     return LocalBackend(argument, base_url)
