@@ -95,7 +95,7 @@ class Handler(BaseHTTPRequestHandler):
     """As llama.cpp does, it lists its models to anyone and asks for its key elsewhere."""
 
     def do_GET(self):
-        self.server.seen.append((self.path, str(self.headers)))
+        self.server.headers_seen.append(f"{self.path}\n{self.headers}")
         path = self.path.partition("?")[0]
         if path == "/v1/models" and self.server.models:
             self.send(200, {"data": self.server.models})
@@ -103,7 +103,7 @@ class Handler(BaseHTTPRequestHandler):
             self.send(*self.server.pages.get(path, (404, {})))
 
     def do_POST(self):
-        self.server.seen.append((self.path, str(self.headers)))
+        self.server.headers_seen.append(f"{self.path}\n{self.headers}")
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         path = self.path.partition("?")[0].removeprefix(self.server.root)
         if not self.admit():
@@ -149,7 +149,7 @@ class ModelServer(ThreadingHTTPServer):
         self.url = f"{self.origin}/v1"
         self.models, self.key = [{"id": "tiny"}], None
         self.pages = {"/v1/models/tiny": (200, {"id": "tiny"})}
-        self.bodies, self.seen = [], []
+        self.bodies, self.headers_seen = [], []
         self.respond = self.answer
 
     @staticmethod

@@ -33,7 +33,7 @@ def test_a_gateway_in_dotenv_gets_its_own_key_and_nothing_of_the_shell(server, m
     with provider_settings(provider) as chosen:
         assert chosen == (KEY, address)
     assert Caller(open_backend(f"{provider.lower()}:tiny")).ask(question()) != RULE
-    assert all(KEY in headers and "shell-secret" not in headers for _, headers in server.seen)
+    assert all(KEY in headers and "shell-secret" not in headers for headers in server.headers_seen)
     assert dict(os.environ) == before
 
 
@@ -83,7 +83,7 @@ def test_only_its_own_key_goes_to_a_local_server(server, monkeypatch):
     for variable in ("OPENAI_API_KEY", "OPENAI_ORG_ID", "ANTHROPIC_API_KEY"):
         monkeypatch.setenv(variable, "cloud-secret")
     Caller(open_backend("local:tiny", server.url)).ask(question())
-    assert "cloud-secret" not in str(server.seen) and "Authorization" not in str(server.seen)
+    assert "cloud-secret" not in str(server.headers_seen) and "Authorization" not in str(server.headers_seen)
     server.key = KEY
     dotenv(KCGRAPH_LOCAL_API_KEY=KEY)
     assert Caller(open_backend("local:tiny", server.url)).ask(question()) != RULE
@@ -94,7 +94,7 @@ def test_a_proxy_never_sees_a_call_to_this_machine(connect, monkeypatch):
         monkeypatch.setenv("http_proxy", proxy.origin)
         monkeypatch.setenv("no_proxy", "")
         assert Caller(connect()).ask(question()) != RULE
-        assert proxy.seen == []
+        assert proxy.headers_seen == []
 
 
 def test_a_redirect_is_not_followed(server, connect):
@@ -102,7 +102,7 @@ def test_a_redirect_is_not_followed(server, connect):
         server.respond = lambda body: (307, {}, {"Location": f"{other.url}/chat/completions"})
         with pytest.raises(KcgraphError, match="another address"):
             Caller(connect()).ask(question())
-        assert other.seen == []
+        assert other.headers_seen == []
 
 
 @pytest.mark.parametrize("quoted", [KEY, f"'{KEY}'.", f"{KEY[:14]}...", f"sk-no*****{KEY[-4:]}"])

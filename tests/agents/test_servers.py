@@ -318,7 +318,7 @@ def test_an_azure_deployment_gets_its_version_and_its_header(server, monkeypatch
     server.root = "/openai/deployments/mine"
     address = f"{server.origin}{server.root}/chat/completions?api-version=2024-10-21"
     assert Caller(open_backend("local:mine", address)).ask(question()) != RULE
-    path, headers = server.seen[-1]
+    path, headers = server.headers_seen[-1].split("\n", 1)
     assert server.origin + path == address and "api-key: azure-key" in headers
 
 
