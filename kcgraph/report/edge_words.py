@@ -12,7 +12,7 @@ Kind = Literal["supported", "required", "likely", "guess"]
 MEANINGS: dict[Kind, str] = {
     "supported": "supported by the answers",
     "required": "required by you",
-    "likely": "likely, but not shown by the answers alone",
+    "likely": "likely but not shown by the answers alone",
     "guess": "a guess: under 50% confidence",
 }
 SOURCE_NAMES: dict[Source, str] = {
@@ -67,7 +67,7 @@ def what_was_found(graph: KCGraph) -> str:
     elif len(counts) == 1:
         found += f", {'all ' if counts.total() > 1 else ''}{MEANINGS[next(iter(counts))]}."
     else:
-        found += f": {'; '.join(parts)}."
+        found += f": {', '.join(parts)}."
     if guesses:
         found += " There is 1 guess," if guesses == 1 else f" There are {guesses:,} guesses,"
         found += " on which no advice rests."

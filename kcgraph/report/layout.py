@@ -23,6 +23,8 @@ _CAPTION = 56j
 _WINDOW = 1.5
 """Width over height of the window that a drawing should fill."""
 _POINTS_PER_INCH = 72
+_FEW_EDGES = 400
+"""A map with no more is laid out both downward and sideways, to see which fills the window better."""
 
 _EFFORT: dict[int, dict[str, object]] = {
     2_000: {},
@@ -63,7 +65,7 @@ class Layout:
 def lay_out(graph: KCGraph, box: complex) -> Layout:
     """Each connected part in layers, largest first, with boxes of this size. The other KCs follow in rows."""
     spans = {(first, second): graph.depth[second] - graph.depth[first] for first, second in graph.pairs}
-    directions = ("TB", "LR") if sum(spans.values()) <= min(_EFFORT) else ("LR",)
+    directions = ("TB", "LR") if len(spans) <= _FEW_EDGES else ("LR",)
     parts = sorted(nx.weakly_connected_components(graph.digraph), key=len, reverse=True)
     linked = [sorted(part) for part in parts if len(part) > 1]
     alone = [Layout(box, {kc: box / 2}, {}) for kc in nx.isolates(graph.digraph)]

@@ -22,7 +22,7 @@ def test_the_summary_says_what_was_read_and_found_and_where_it_is(tmp_path):
         "Read 2,400 answers by 40 students on 7 KCs.",
         "Row order was taken as time.",
         "Left out 3 rows: blank result.",
-        "4 supported by the answers; 1 required by you; 1 likely, but not shown by the answers alone",
+        "4 supported by the answers, 1 required by you, 1 likely but not shown by the answers alone",
         "90% right with the prerequisite, 30% without",
         "direction unclear",
         "Too little data to judge 1 KC: Telling the time.",

@@ -11,9 +11,11 @@ function element(name, attributes, ...children) {
 }
 
 const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+// Ids often join their words with underscores, so a line may end at one.
+const breakable = (text) => text.split(/(?<=_)/).flatMap((part) => [part, element("wbr", {})]);
 const edgeName = (edge) => `${kcs[edge.from].name} → ${kcs[edge.to].name}`;
-const kcLink = (kc) => element("a", { href: "#map", "data-kc": kc }, kcs[kc].name);
-const edgeLink = (edge, text, classes = "") => element("a", { href: "#map", "data-edge": edge.number, class: classes }, text);
+const kcLink = (kc) => element("a", { href: "#map", "data-kc": kc }, ...breakable(kcs[kc].name));
+const edgeLink = (edge, text, classes = "") => element("a", { href: "#map", "data-edge": edge.number, class: classes }, ...breakable(text));
 const badge = (edge) => edgeLink(edge, edge.kind === "required" ? edge.kind : `${edge.kind} ${edge.confidence}%`, `badge ${edge.kind}`);
 const button = (classes, text) => element("button", { class: `${classes} screen-only` }, text);
 const hint = (text) => element("p", { class: "hint" }, text);
@@ -95,9 +97,13 @@ function edgeView(edge, reviewing) {
     title: edgeName(edge),
     content: [
       element("p", {}, element("span", { class: `badge ${edge.kind}` }, edge.kind), " ", edge.grounds),
-      element("h3", { class: "screen-only" }, "Is the first needed for the second?"),
-      element("p", { class: "actions" }, verdictButtons(edge), ...(reviewing ? [button("skip", "Skip")] : [])),
-      ...(reviewing ? [hint(`${unreviewed().length} left, the most doubtful first.`)] : []),
+      element(
+        "div",
+        { class: "question screen-only" },
+        element("b", {}, "Is the first needed for the second?"),
+        reviewing ? element("span", { class: "hint" }, ` ${unreviewed().length} left`) : "",
+        element("p", { class: "actions" }, verdictButtons(edge), reviewing ? button("skip", "Skip") : ""),
+      ),
       ...section("What each source says", edge.sources.map(source)),
       ...sentences(edge.facts),
       ...section("The two skills", [[kcLink(edge.from)], [kcLink(edge.to)]]),

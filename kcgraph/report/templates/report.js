@@ -84,9 +84,9 @@ function chosenView({ skill, from, to, find, review }) {
 function fillPanel(isChosen) {
   const panel = byId("panel");
   const hadFocus = panel.contains(document.activeElement);
-  const heading = element("h2", { tabindex: -1 }, view.title);
-  panel.replaceChildren(...(isChosen ? [button("back", "Close")] : []), heading, ...view.content);
-  panel.classList.toggle("open", isChosen && !address().find);
+  const heading = element("h2", { tabindex: -1 }, ...breakable(view.title));
+  panel.replaceChildren(element("header", {}, heading, isChosen ? button("back", "Close") : ""), ...view.content);
+  panel.classList.toggle("open", isChosen);
   panel.scrollTop = 0;
   if (hadFocus) heading.focus({ preventScroll: true });
 }
@@ -148,8 +148,9 @@ function reviewNext(after) {
   showPanel();
 }
 
-// Pressing a verdict a second time withdraws it.
-function judge(pressed) {
+// Pressing a verdict again withdraws it. A double-click counts once.
+function judge(pressed, clicks) {
+  if (clicks > 1) return;
   const edge = edges[pressed.parentElement.dataset.verdict];
   const verdict = verdictOn(edge) === pressed.value ? "" : pressed.value;
   verdicts.set(kcs[edge.from].id, kcs[edge.to].id, verdict);
@@ -190,7 +191,7 @@ function onClick(event) {
   const selector = Object.keys(CLICKS).find((selector) => event.target.closest(selector));
   if (!selector) return;
   event.preventDefault();
-  if (event.detail < 2 || !viewport.svg.contains(event.target)) CLICKS[selector](event.target.closest(selector));
+  if (event.detail < 2 || !viewport.svg.contains(event.target)) CLICKS[selector](event.target.closest(selector), event.detail);
   else if (view.groups) viewport.frame(...view.groups.map((group) => viewport.around(group)));
 }
 
