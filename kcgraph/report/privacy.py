@@ -3,7 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import polars as pl
+
 from kcgraph.graphs.graph import Edge, KCGraph
+from kcgraph.graphs.tables import mastered_shares, state_counts
 
 SMALLEST_GROUP = 10
 """No figure is shown for fewer students than this, not even how many they are."""
@@ -13,6 +16,17 @@ def shareable(graph: KCGraph) -> KCGraph:
     """The graph with 0 for the counts of a small group, and None for its rates."""
     kcs = (kc if kc.students >= SMALLEST_GROUP else replace(kc, students=0, answers=0) for kc in graph.kcs)
     return KCGraph(tuple(kcs), tuple(map(_shareable_edge, graph.edges)))
+
+
+def shareable_shares(graph: KCGraph, mastery: pl.DataFrame) -> list[float | None]:
+    """For each KC, the share that has mastered it. None where the state of too few students is known."""
+    counts = state_counts(graph, mastery)
+    return [
+        share if known >= SMALLEST_GROUP else None
+        for share, known in zip(
+            mastered_shares(graph, mastery), counts["mastered"] + counts["weak"], strict=True
+        )
+    ]
 
 
 def shareable_figures(graph: KCGraph, figures: Sequence[float | None]) -> list[float | None]:
