@@ -3,63 +3,29 @@
 import json
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, Future, wait
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from threading import Event
-from typing import Any, Generic, TypeVar
+from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
-from kcgraph.agents.backends.backend import DEFAULT_ROOM, REPLY_TOKENS, SILENCE, Backend, Reply, Request
-from kcgraph.agents.backends.registry import MOCK, ReplayBackend, open_backend
-from kcgraph.agents.background import in_background
-from kcgraph.agents.schema import json_objects
-from kcgraph.agents.settings import DEFAULT_MAX_CALLS, call_timeout
-from kcgraph.agents.transcript import Exchange, Header, Journal
+from kcgraph.agents.backends.backend import DEFAULT_ROOM, MOCK, SILENCE, Backend
+from kcgraph.agents.backends.registry import ReplayBackend, open_backend
+from kcgraph.agents.question import MOST_CALLS, A, Question, Retrier, in_background
+from kcgraph.agents.settings import DEFAULT_MAX_CALLS
+from kcgraph.agents.transcript import Exchange, Header, Journal, rescue_replies
 from kcgraph.errors import KcgraphError
 from kcgraph.files import PathLike
 from kcgraph.progress import Progress, silent
-from kcgraph.prompts.prompt import Prompt, clipped
 from kcgraph.wording import counted
 
-A = TypeVar("A", bound=BaseModel)
-
-ATTEMPTS = 3
-MOST_CALLS = 6
-"""For one question. Only a rate limit gets more than ``ATTEMPTS``: their pauses outlast a minute."""
-FIRST_PAUSE = 0.5
-"""Seconds before a busy server is tried again. It doubles each time. A rate limit gets four times as long."""
-LONGEST_PAUSE = 300
 SIDE_BY_SIDE = 3
 FAILURES_IN_A_ROW = 6
 SECONDS_A_MESSAGE = 15
-
-
-@dataclass(frozen=True)
-class Question(Generic[A]):
-    """One thing to ask. Its answer has the type of ``fallback``."""
-
-    key: str
-    """A label for messages and the transcript, such as ``name/7``. The prompt identifies the question."""
-    prompt: Prompt
-    fallback: A
-    """The rule's answer, used when the model gives no valid one."""
-    notes: Callable[[A], dict[str, Any]] | None = None
-    """What the transcript shows its readers of the final answer."""
-    reply_tokens: int = REPLY_TOKENS
-    """The most that a reply may take. A longer one is cut off, and fails."""
-
-    def read(self, text: str) -> A:
-        """The answer in a reply. Raises ``ValidationError`` if there is none."""
-        return type(self.fallback).model_validate_json(text, context=self.prompt.data)
-
-    def exchange(self, **outcome: Any) -> Exchange:
-        """The record of this question."""
-        return Exchange(key=self.key, task=self.prompt.task, asked=self.prompt.digest, **outcome)
+"""At first. In a long run the messages grow rarer."""
 
 
 class _Pace:
@@ -75,7 +41,7 @@ class _Pace:
             started = time.monotonic()
             wait([outcome], timeout=0.2)  # On Windows a wait without a timeout cannot be interrupted.
             self._waited += time.monotonic() - started
-            if self._waited - self._told_at >= SECONDS_A_MESSAGE:
+            if self._waited - self._told_at >= SECONDS_A_MESSAGE * (1 + self._told_at / 300):
                 self._told_at = self._waited
                 self._progress(f"  {self._news()}")
         self.done += 1
@@ -112,9 +78,9 @@ class Caller:
             raise KcgraphError(f"--max-calls must be 0 or more, not {max_calls}.")
         self.backend = backend
         self._progress = progress
-        self._instant: bool = getattr(backend, "instant", False)
+        self._retrier = Retrier(backend, temperature, progress)
         self.journal = None
-        if folder is not None and not self._instant:
+        if folder is not None and not self._retrier.instant:
             self.journal = Journal(Path(folder), backend.name, temperature)
         if isinstance(backend, ReplayBackend):
             self._header, recorded = backend.recording_of(fingerprint)
@@ -124,17 +90,18 @@ class Caller:
                 backend=backend.name,
                 temperature=temperature,
                 max_calls=max_calls,
-                room=_room(backend, latest),
+                room=self._room(latest),
                 fingerprint=fingerprint,
             )
-        self._recorded = {each.asked: each for each in recorded if each.calls}
+        if folder is not None:
+            rescue_replies(Path(folder), self._header)
+        self._recorded = {each.asked: each for each in recorded if each.sent is not None}
         self._lines: list[Exchange] = []
         self._settled: dict[str, Exchange] = {}
         """The outcome of each distinct question of this run, by its digest."""
         self._spent = 0
         self._failures_in_a_row = 0
         self._stopped: str | None = None
-        self._cancelled = Event()
         self._pace = _Pace(progress)
 
     @property
@@ -175,7 +142,7 @@ class Caller:
 
     def announce(self, calls: int) -> None:
         """Say about how many calls are to come, if they may cost time or money."""
-        if not self._instant and (calls := min(calls, self.calls_left)):
+        if not self._retrier.instant and (calls := min(calls, self.calls_left)):
             reuse = f", less any of {len(self.earlier):,} saved replies that fit" if self.earlier else ""
             self._progress(f"Asking {self.backend.name}: about {counted(calls, 'call')}{reuse}")
             self._pace.expected = self._pace.done + calls
@@ -200,7 +167,7 @@ class Caller:
     @property
     def transcript(self) -> list[dict[str, Any]]:
         """The lines of ``transcript.jsonl``. Earlier replies that were not needed are kept at its end."""
-        used = {asked for asked, each in self._settled.items() if each.reply is not None}
+        used = {asked for asked, each in self._settled.items() if each.sent is not None}
         spare = [each.labelled(None) for each in self.earlier if each.asked not in used]
         return [record.model_dump() for record in (self._header, *self._lines, *spare)]
 
@@ -235,9 +202,8 @@ class Caller:
                 answer = question.read(json.dumps(exchange.reply))
             if any(line.asked == exchange.asked for line in self._lines):
                 exchange = question.exchange(reply=exchange.reply)
-        self._lines.append(
-            exchange.labelled(question.key, **question.notes(answer) if question.notes else {})
-        )
+        notes = question.notes(answer) if question.notes else {}
+        self._lines.append(exchange.labelled(question.key, **notes))
         return answer
 
     def _settle_all(self, questions: Sequence[Question[Any]]) -> None:
@@ -253,10 +219,14 @@ class Caller:
             while running:
                 self._settle(running.popleft())
         except BaseException as error:
-            self._cancelled.set()
+            self._retrier.cancelled.set()
             if isinstance(error, Exception):
                 # Replies that are on their way have been paid for.
                 wait([call for call in running if isinstance(call, Future)])
+            if isinstance(error, KcgraphError) and self.journal and (saved := len(self.journal.load()[1])):
+                raise KcgraphError(
+                    f"{error} The replies so far ({saved:,}) are saved, and the same command will reuse them."
+                ) from None
             raise
 
     def _calls_at_once(self) -> int:
@@ -270,7 +240,7 @@ class Caller:
             self._pace.expected -= 1
             return self._recorded[question.prompt.digest]
         consult = partial(self._consult, question, min(MOST_CALLS, self.calls_left))
-        return consult() if self._instant else in_background(consult)
+        return consult() if self._retrier.instant else in_background(consult)
 
     def _settle(self, outcome: Exchange | Future[Exchange]) -> None:
         exchange = self._pace.wait_for(outcome) if isinstance(outcome, Future) else outcome
@@ -281,7 +251,7 @@ class Caller:
         elif exchange.sent is not None:
             self._progress(f"No valid reply to {exchange.key}: {exchange.fallback}")
             self._failures_in_a_row += bool(exchange.calls)
-            # Silence and a lasting rate limit take minutes a question, so they get less patience.
+            # Silence and an outage take minutes a question, so they get less patience.
             took_long = exchange.fallback == SILENCE or exchange.calls == MOST_CALLS
             if self._failures_in_a_row >= (2 if took_long else FAILURES_IN_A_ROW):
                 self.require_answers()
@@ -295,60 +265,18 @@ class Caller:
             self._progress(f"The model is no longer called: {why}")
 
     def _consult(self, question: Question[Any], most_calls: int) -> Exchange:
-        """Call until there is a valid reply, or no cause to hope for one."""
-        from tenacity import Retrying, retry_if_result, stop_after_attempt
-
-        replies: list[Reply] = []
-
-        def attempt() -> list[Reply]:
-            complaints = [reply.failure for reply in replies if not reply.busy]
-            replies.append(_validated(self._call(question, complaints[-1] if complaints else None), question))
-            return replies
-
-        Retrying(
-            retry=retry_if_result(_worth_another_call),
-            stop=stop_after_attempt(most_calls),
-            wait=lambda _: _pause_after(replies),
-            sleep=lambda seconds: self._pause(seconds, replies[-1]),
-            retry_error_callback=lambda _: replies,
-        )(attempt)
-        last = replies[-1]
-        exchange = question.exchange(
-            sent=question.prompt.data,
-            reply=json.loads(last.text) if last.failure is None else None,
-            fallback=last.failure,
-            calls=sum(reply.calls for reply in replies),
-            input_tokens=sum(reply.input_tokens for reply in replies),
-            output_tokens=sum(reply.output_tokens for reply in replies),
-        )
-        if self.journal and last.failure is None:
-            self.journal.add(self._header, exchange)
+        exchange = self._retrier.ask(question, most_calls)
+        if self.journal and exchange.reply is not None:
+            self.journal.add(self._header, [exchange])
         return exchange
 
-    def _call(self, question: Question[Any], complaint: str | None) -> Reply:
-        """One call. Raises if the run cannot go on."""
-        request = Request(
-            question.key,
-            question.prompt,
-            question.fallback,
-            complaint=complaint,
-            reply_tokens=question.reply_tokens,
-            temperature=self._header.temperature,
-        )
-        reply = self.backend.complete(request) if self._instant else _unless_silent(self.backend, request)
-        if reply.fatal or reply.retry_after > LONGEST_PAUSE:
-            why = "" if reply.fatal else f"the server asks to wait {reply.retry_after / 60:,.0f} minutes: "
-            kept = (
-                " Any replies so far are saved, and the same command will reuse them." if self.journal else ""
-            )
-            raise KcgraphError(f"{self.backend.name}: {why}{reply.failure}.{kept}")
-        return reply
-
-    def _pause(self, seconds: float, cause: Reply) -> None:
-        if seconds >= 2:
-            self._progress(f"  Waiting {seconds:.0f} s for the server ({cause.failure})")
-        if self._cancelled.wait(seconds):
-            raise CancelledError
+    def _room(self, latest: Header | None) -> int:
+        """An earlier run's room gives the same prompts again, so it holds as long as the server allows."""
+        if latest:
+            return min(latest.room, getattr(self.backend, "context", None) or latest.room)
+        if not self._retrier.instant:
+            self._progress(f"Getting {self.backend.name} ready")
+        return getattr(self.backend, "room", DEFAULT_ROOM)
 
 
 @contextmanager
@@ -362,7 +290,7 @@ def open_caller(
     progress: Progress = silent,
     temperature: float | None = None,
 ) -> Iterator[Caller]:
-    """The caller for ``--llm``. Write the results within the block: leaving it in peace ends the journal."""
+    """The caller for ``--llm``. Write the results in the block, whose normal end deletes the journal."""
     backend = open_backend(llm, base_url)
     caller = Caller(
         backend, max_calls, progress, fingerprint=fingerprint, folder=folder, temperature=temperature
@@ -371,58 +299,3 @@ def open_caller(
     caller.require_answers()
     if caller.journal:
         caller.journal.remove()
-
-
-def _room(backend: Backend, latest: Header | None) -> int:
-    """An earlier run's room gives the same prompts again, so it holds for as long as the server allows."""
-    if latest is None:
-        return getattr(backend, "room", DEFAULT_ROOM)
-    return min(latest.room, getattr(backend, "context", None) or latest.room)
-
-
-def _unless_silent(backend: Backend, request: Request) -> Reply:
-    """Make a call, and leave it once nothing has been heard for too long, whatever the backend does."""
-    timeout, heard_at, left = call_timeout(), time.monotonic(), False
-
-    def heard() -> None:
-        nonlocal heard_at
-        if left:
-            raise CancelledError
-        heard_at = time.monotonic()
-
-    call = in_background(partial(backend.complete, replace(request, timeout=timeout, heard=heard)))
-    while (patience := heard_at + timeout - time.monotonic()) > 0:
-        if wait([call], timeout=patience).done:
-            return call.result()
-    left = True
-    return Reply.timed_out()
-
-
-def _worth_another_call(replies: list[Reply]) -> bool:
-    last = replies[-1]
-    if last.failure is None or last.final or not last.calls:
-        return False
-    faults = [reply.failure for reply in replies if not reply.rate_limited]
-    return len(faults) < ATTEMPTS and faults.count(SILENCE) < 2
-
-
-def _pause_after(replies: list[Reply]) -> float:
-    last = replies[-1]
-    doubling = FIRST_PAUSE * 2 ** (len(replies) - 1) * (4 if last.rate_limited else 1)
-    return max(last.retry_after, doubling) if last.busy else 0
-
-
-def _validated(reply: Reply, question: Question[Any]) -> Reply:
-    """The reply with its last valid answer as plain JSON, or with a failure that says what is wrong."""
-    if reply.failure is not None:
-        return reply
-    failure = "the reply was not a JSON object"
-    for text in reversed(list(json_objects(reply.text))):
-        try:
-            return replace(reply, text=question.read(text).model_dump_json())
-        except ValidationError as error:
-            first = error.errors()[0]
-            if field := ".".join(map(str, first["loc"])):
-                fault = first["msg"].removeprefix("Value error, ")
-                failure = clipped(f"the reply had an invalid {field!r}: {fault}", 160)
-    return replace(reply, failure=failure)

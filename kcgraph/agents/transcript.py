@@ -13,6 +13,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
+from kcgraph.agents.backends.backend import MOCK
 from kcgraph.errors import KcgraphError
 
 FORMAT_VERSION = 2
@@ -31,6 +32,11 @@ class Header(BaseModel):
     """The tokens that a prompt and its reply could take, which shaped the questions."""
     fingerprint: str
     """A digest of the run's input and settings."""
+
+    @property
+    def model(self) -> tuple[str, float | None]:
+        """What two runs must share for one to reuse the other's replies."""
+        return self.backend, self.temperature
 
 
 class Exchange(BaseModel):
@@ -93,20 +99,20 @@ class Journal:
 
     def load(self) -> tuple[Header | None, list[Exchange]]:
         """This model's latest header, and its replies from the finished run and from unfinished ones."""
-        latest, replies = None, []
+        latest, replies = None, dict[str, Exchange]()
         for path in (self._transcript, self._path):
-            header, exchanges = _intact_records(path)
-            if header and (header.backend, header.temperature) == self._model:
+            header, found = _saved_replies(path)
+            if header and header.model == self._model:
                 latest = header
-                replies += [each for each in exchanges if each.reply is not None and each.calls]
-        return latest, replies
+                replies |= {each.asked: each for each in found}
+        return latest, list(replies.values())
 
-    def add(self, header: Header, exchange: Exchange) -> None:
-        """Force a reply to the disk."""
+    def add(self, header: Header, replies: list[Exchange]) -> None:
+        """Force replies to the disk."""
         self._path.parent.mkdir(parents=True, exist_ok=True)
         with self._lock, self._path.open("ab") as file:
             # The line break comes first, so that a line torn by a kill spoils no other.
-            for record in [exchange] if file.tell() else [header, exchange]:
+            for record in replies if file.tell() else [header, *replies]:
                 file.write(b"\n" + record.model_dump_json().encode())
             file.flush()
             os.fsync(file.fileno())
@@ -118,8 +124,15 @@ class Journal:
             self._path.parent.rmdir()
 
 
-def _intact_records(path: Path) -> tuple[Header | None, list[Exchange]]:
-    """What can be read of a file. A damaged line, or one of another format, only costs a call."""
+def rescue_replies(folder: Path, coming: Header) -> None:
+    """Before another model's run replaces a transcript, copy its paid replies to their model's journal."""
+    header, replies = _saved_replies(folder / TRANSCRIPT_FILE)
+    if header and replies and header.model != coming.model and header.backend.partition(":")[0] != MOCK:
+        Journal(folder, *header.model).add(header, replies)
+
+
+def _saved_replies(path: Path) -> tuple[Header | None, list[Exchange]]:
+    """A file's header and its model's replies. A line that is damaged, or of format 1, is passed over."""
     header, exchanges = None, []
     for line in path.read_bytes().splitlines() if path.is_file() else []:
         with suppress(ValueError):
@@ -127,4 +140,4 @@ def _intact_records(path: Path) -> tuple[Header | None, list[Exchange]]:
                 exchanges.append(Exchange.model_validate_json(line))
             else:
                 header = Header.model_validate_json(line)
-    return header, exchanges
+    return header, [each for each in exchanges if each.sent is not None and each.reply is not None]

@@ -13,7 +13,7 @@ def no_settings_of_the_developer(monkeypatch, tmp_path):
         if variable.startswith(("OPENAI_", "AZURE_", "ANTHROPIC_", "KCGRAPH_L", "LANGSMITH_", "LANGCHAIN_")):
             monkeypatch.delenv(variable)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("kcgraph.agents.caller.FIRST_PAUSE", 0.001)
+    monkeypatch.setattr("kcgraph.agents.question.FIRST_PAUSE", 0.001)
 
 
 @pytest.fixture

@@ -6,7 +6,8 @@ import pytest
 
 from kcgraph.agents.backends.backend import Reply
 from kcgraph.agents.backends.mock import MockBackend
-from kcgraph.agents.caller import ATTEMPTS, FAILURES_IN_A_ROW, Caller, open_caller
+from kcgraph.agents.caller import FAILURES_IN_A_ROW, Caller, open_caller
+from kcgraph.agents.question import ATTEMPTS, MOST_CALLS, Retrier
 from kcgraph.errors import KcgraphError
 from tests.agents.models import RULE, VALID, Scripted, echo, in_turn, question
 
@@ -160,12 +161,12 @@ def test_calls_run_side_by_side():
 @pytest.mark.parametrize(("retry_after", "waits"), [(10, [10, 10, 10, 16, 32]), (0, [2, 4, 8, 16, 32])])
 def test_a_rate_limit_is_waited_out(monkeypatch, retry_after, waits):
     waited, said = [], []
-    monkeypatch.setattr("kcgraph.agents.caller.FIRST_PAUSE", 0.5)
-    monkeypatch.setattr("kcgraph.agents.caller.Event", lambda: SimpleNamespace(wait=waited.append))
+    monkeypatch.setattr("kcgraph.agents.question.FIRST_PAUSE", 0.5)
     backend = in_turn(
-        *[Reply(failure="HTTP 429", busy=True, retry_after=retry_after, rate_limited=True)] * 5, VALID
+        *[Reply(failure="HTTP 429", busy=True, retry_after=retry_after, outage=True)] * 5, VALID
     )
-    assert Caller(backend, progress=said.append).ask(question()).value == 0.25
+    retrier = Retrier(backend, None, said.append, SimpleNamespace(wait=waited.append))
+    assert retrier.ask(question(), MOST_CALLS).reply["value"] == 0.25
     assert waited == waits and said[-1] == "  Waiting 32 s for the server (HTTP 429)"
     assert backend.requests[-1].complaint is None
 
@@ -177,7 +178,7 @@ def test_a_wait_of_hours_stops_the_run():
 
 def test_a_slow_reply_is_waited_for_while_it_keeps_coming(monkeypatch):
     now = [0.0]
-    monkeypatch.setattr("kcgraph.agents.caller.time", SimpleNamespace(monotonic=lambda: now[0]))
+    monkeypatch.setattr("kcgraph.agents.question.time", SimpleNamespace(monotonic=lambda: now[0]))
     monkeypatch.setenv("KCGRAPH_LLM_TIMEOUT", "0.01")
 
     def slowly(request):
@@ -209,7 +210,7 @@ def test_a_long_run_says_how_many_calls_it_needs_and_how_much_time_is_left(monke
     caller.announce(50)
     for number in range(2):
         caller.ask(question(number))
-    assert said[0] == "Asking scripted: about 10 calls" and said[-1].endswith(" left")
+    assert said[1] == "Asking scripted: about 10 calls" and said[-1].endswith(" left")
 
 
 @pytest.mark.parametrize("questions", [1, 40])

@@ -208,7 +208,7 @@ def test_a_request_is_put_another_way_where_a_server_asks(connect, server, word,
             "429: You exceeded",
             6,
         ),
-        (error(529, "Overloaded"), "HTTP 529: Overloaded", 3),
+        (error(529, "Overloaded"), "HTTP 529: Overloaded", 6),
         ((502, b"<html><h1>Bad Gateway</h1></html>"), "HTTP 502: Bad Gateway", 3),
         ((500, {"error": "out of memory"}), "HTTP 500: out of memory", 3),
         ((400, {"message": "It exceeds the context size"}), "HTTP 400: It exceeds the context size", 1),
@@ -260,6 +260,24 @@ def test_no_credit_stops_the_run_and_keeps_what_was_paid_for(connect, server, re
         server.respond = lambda body: reply
         caller.ask(question(1))
     assert len(server.bodies) == 2 and Caller(backend, folder="out").is_recorded(question(0))
+
+
+def test_a_server_that_has_been_answering_is_given_time_to_come_back(connect, server):
+    server.respond = lambda body: (
+        error(503, "Restarting") if 1 < len(server.bodies) < 7 else server.answer(body)
+    )
+    caller = Caller(connect())
+    assert RULE not in [caller.ask(question(number)) for number in range(2)]
+
+
+def test_a_server_that_is_loading_its_model_is_waited_for(server):
+    class Loading(dict):
+        def get(self, *_):
+            server.models = [{"id": "tiny", "meta": {"n_params": 1.7e9}}]
+            return error(503, "Loading model")
+
+    server.models, server.pages = None, Loading()
+    assert open_backend("local:tiny", server.url).name == "local:tiny (1.7B)"
 
 
 def test_each_piece_of_a_stream_is_a_sign_of_life(connect):

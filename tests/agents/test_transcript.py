@@ -94,6 +94,12 @@ def test_another_model_neither_gets_nor_ends_the_journal(name, temperature):
     assert run(Scripted())[1]["calls"] == 0
 
 
+def test_paid_replies_outlive_a_run_that_forgot_the_model():
+    run(Scripted())
+    run("mock")
+    assert run(Scripted())[1]["calls"] == 0 and not Path("out/.unfinished").exists()
+
+
 def test_a_free_backend_is_asked_afresh():
     run(Scripted())
     free = Scripted()

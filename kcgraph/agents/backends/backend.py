@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from kcgraph.agents.settings import DEFAULT_TIMEOUT, TIMEOUT_VARIABLE
 from kcgraph.prompts.prompt import Prompt
 
+MOCK = "mock"
 DEFAULT_ROOM = 4096
 HOSTED_ROOM = 32_000
 REPLY_TOKENS = 1500
@@ -60,8 +61,8 @@ class Reply:
     """The key, model or address is wrong, or there is no credit, so the run stops."""
     calls: int = 1
     """The calls to a model that this reply stands for."""
-    rate_limited: bool = False
-    """The server is busy only for this key, which may last a minute."""
+    outage: bool = False
+    """The server may stay busy for a minute, as in a rate limit or a restart."""
     final: bool = False
     """Another attempt at this question would fail too."""
 

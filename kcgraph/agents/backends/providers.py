@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import Any
 
 import httpx2
+from tenacity import Retrying, retry_if_result, stop_after_delay, wait_exponential
 
 from kcgraph.agents.backends.backend import DEFAULT_ROOM, HOSTED_ROOM, Reply, Request
 from kcgraph.agents.backends.server import (
@@ -176,7 +177,7 @@ class LocalBackend(Server):
         self._owner = self._listing.get("owned_by")
         # An alias may stand for other weights tomorrow, whose replies must not be taken for these.
         size = (self._listing.get("meta") or {}).get("n_params")
-        self.name = f"local:{model}" + (f" ({size / 1e9:.2g}B)" if size else "")
+        self.name = f"local:{model}" + (f" ({size / 1e9:.3g}B)" if size else "")
         self._slowest = 0.0
 
     @property
@@ -244,7 +245,7 @@ class LocalBackend(Server):
     def _check(self) -> Body:
         """Check the address, the key and the model, and give the model's entry in the server's list."""
         try:
-            served = self._client.get("models").json()["data"]
+            served = self._models_once_loaded().json()["data"]
             listing, names = self._find(served), ", ".join(entry["id"] for entry in served)
         except (ValueError, LookupError, TypeError, AttributeError):
             self._try_model([])
@@ -263,6 +264,17 @@ class LocalBackend(Server):
             if rejection.status == 401:
                 raise self._refuse(str(self._failure(rejection).failure)) from None
         return listing
+
+    def _models_once_loaded(self) -> httpx2.Response:
+        """A llama.cpp server that has just been started says that it is loading its model."""
+        return Retrying(
+            retry=retry_if_result(
+                lambda response: response.status_code == 503 and "Loading" in response.text
+            ),
+            stop=stop_after_delay(call_timeout()),
+            wait=wait_exponential(0.05, max=1),
+            retry_error_callback=lambda state: state.outcome and state.outcome.result(),
+        )(self._client.get, "models")
 
     def _find(self, entries: list[Body]) -> Body | None:
         """Gemini puts "models/" before a name. Ollama puts ":latest" after one, and ignores case."""

@@ -2,13 +2,11 @@
 
 from pathlib import Path
 
-from kcgraph.agents.backends.backend import Backend, Reply, Request
+from kcgraph.agents.backends.backend import MOCK, Backend, Reply, Request
 from kcgraph.agents.backends.mock import open_mock
 from kcgraph.agents.settings import call_timeout
 from kcgraph.agents.transcript import Exchange, Header, parse_transcript
 from kcgraph.errors import KcgraphError
-
-MOCK = "mock"
 
 
 class ReplayBackend:

@@ -129,7 +129,7 @@ class Server(ABC):
             except httpx2.TimeoutException:
                 return Reply.timed_out()
             except httpx2.HTTPError as error:
-                return Reply(failure=self._unreachable(error), busy=True)
+                return Reply(failure=self._unreachable(error), busy=True, outage=self._has_replied)
             except (ValueError, LookupError, TypeError, AttributeError):
                 return Reply(failure="the server's reply was not a model's message")
             else:
@@ -218,10 +218,9 @@ class Server(ABC):
             problem = "forbids the call"
         else:
             busy = status in (408, 409, 429) or status >= 500
+            outage = status in (429, 529) or (status in (502, 503, 504) and self._has_replied)
             wait = max(0, rejection.retry_after)
-            return Reply(
-                failure=error, busy=busy, retry_after=wait, rate_limited=status == 429, final=not busy
-            )
+            return Reply(failure=error, busy=busy, retry_after=wait, outage=outage, final=not busy)
         return Reply(failure=f"{self._address} {problem} ({error})", fatal=True)
 
     def _unreachable(self, error: httpx2.HTTPError) -> str:
