@@ -14,11 +14,9 @@ import polars as pl
 
 import kcgraph
 from benchmarks.common import markdown_table
-from kcgraph.naming.corpus import Corpus
 from kcgraph.naming.items import open_items, read_item_text
 from kcgraph.naming.keywords import KEYWORDS
-from kcgraph.naming.stopwords import BY_LANGUAGE
-from kcgraph.naming.words import tokens_of
+from kcgraph.naming.text import ENGLISH_STOP_WORDS, Corpus, indexed, tokenize
 
 Keywords = dict[str, list[str]]
 
@@ -39,9 +37,9 @@ def methods(path: Path) -> tuple[dict[str, Keywords], pl.DataFrame]:
     """Each method's keywords, and the counts of all words."""
     text = read_item_text(open_items(path))
     corpus = Corpus.of(text.items, text.passages)
-    tags = text.tags.with_columns(pl.col("item").cast(pl.Enum(corpus.items)).to_physical().cast(pl.UInt32))
-    tokens = tokens_of(corpus.passages["text"]).filter(pl.col("word").str.len_chars() > 1)
-    every = word_counts(tokens.with_columns(item=corpus.passages["item"].gather(tokens["text"])), tags)
+    tags = indexed(text.tags, corpus.items)
+    tokens = tokenize(corpus.passages["text"]).filter(pl.col("word").str.len_chars() > 1)
+    every = word_counts(tokens.with_columns(item=corpus.passages["item"].gather(tokens["passage"])), tags)
     content = word_counts(corpus.words, tags)
     count, everywhere, size = pl.col("count"), pl.col("everywhere"), pl.col("size")
     elsewhere = (everywhere - count + 1) / (count.sum() - size + pl.col("word").n_unique())
@@ -59,7 +57,7 @@ def hit_rate(keywords: Keywords, labels: dict[str, str], first: int, key: Callab
     """The share of labelled KCs with a word of the label, other than a function word, among the first few."""
     hits = []
     for kc in labels.keys() & keywords.keys():
-        wanted = set(re.findall("[a-z]{3,}", labels[kc].lower())) - BY_LANGUAGE[0]
+        wanted = set(re.findall("[a-z]{3,}", labels[kc].lower())) - ENGLISH_STOP_WORDS
         hits.append(not set(map(key, wanted)).isdisjoint(map(key, keywords[kc][:first])))
     return float(np.mean(hits))
 

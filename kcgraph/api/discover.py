@@ -1,31 +1,26 @@
 """Propose a Q-matrix for items that have no KC tags."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Unpack
+from typing import Unpack
 
 import polars as pl
 
+from kcgraph.agents.backends.backend import Backend
 from kcgraph.agents.settings import DEFAULT_MAX_CALLS
-from kcgraph.api.guards import check_output_file
 from kcgraph.data.limits import MAX_KCS
 from kcgraph.data.log import Log
 from kcgraph.data.read import LogOptions, LogSource, log_files, read_log
 from kcgraph.data.table import TableSource
 from kcgraph.errors import KcgraphError
-from kcgraph.files import PathLike, write_csv
-from kcgraph.naming.corpus import Corpus
-from kcgraph.naming.describe import NamedKC, describe_kcs, overview
-from kcgraph.naming.discovery import discover_kcs
+from kcgraph.files import OutputFile, PathLike
+from kcgraph.naming.discovery import Placement, discover_kcs
 from kcgraph.naming.items import open_items, read_item_text
-from kcgraph.naming.namer import Namer
+from kcgraph.naming.keywords import NamedKC, describe_kcs, overview
+from kcgraph.naming.model_names import open_namer, with_written_names
+from kcgraph.naming.text import Corpus
 from kcgraph.progress import Progress, silent
 from kcgraph.wording import counted
-
-if TYPE_CHECKING:
-    from kcgraph.agents.backends.backend import Backend
 
 _BASES = {
     "answers": "by the answers",
@@ -77,29 +72,35 @@ def discover(
     ``items`` is a table of ``item, text``, which helps to group the items and names the KCs. ``kcs`` is the
     number of KCs, which is otherwise chosen from the data. Any tags in the log are ignored.
     """
-    check_output_file(out, [items, *([] if isinstance(log, Log) else log_files(log))])
+    output = OutputFile(out, "discover", [items, [] if isinstance(log, Log) else log_files(log)])
     if options.get("qmatrix") is not None:
         raise KcgraphError("discover proposes a Q-matrix, and takes none. Leave out --qmatrix.")
     if items is None and llm != "mock":
         raise KcgraphError("A model names KCs from the text of their items. Give that with --items.")
-    namer = Namer(llm, base_url, max_calls, progress)
-    text = None if items is None else read_item_text(open_items(items))
-    progress("Reading the log")
-    answers = read_log(log, need_kcs=False, **options)
-    _check_sizes(answers, kcs)
-    corpus = None if text is None else Corpus.of(answers.items, text.passages_of(answers.items))
-    grouping = discover_kcs(answers, None if corpus is None else corpus.counts, kcs, progress)
-    ids = pl.Series(grouping.kc + 1).cast(pl.String).str.zfill(len(str(grouping.kc.max() + 1)))
-    qmatrix = pl.DataFrame({"item": answers.items, "kc": "KC" + ids, "basis": grouping.basis})
-    qmatrix = qmatrix.filter(pl.col("item") != "").sort("kc", maintain_order=True)
-    if corpus is None:
-        found = [NamedKC(kc, kc, (), size, (), ()) for kc, size in Counter(qmatrix["kc"]).items()]
-    else:
-        qmatrix, found = _named(qmatrix, namer.rename(describe_kcs(corpus, qmatrix)))
-    discovery = Discovery(qmatrix, tuple(found), (*_notes(answers, corpus), *namer.notes))
-    if out is not None:
-        write_csv(qmatrix, out)
-    return discovery
+    with open_namer(llm, base_url, max_calls, out, progress) as caller:
+        text = None if items is None else read_item_text(open_items(items))
+        progress("Reading the log")
+        answers = read_log(log, need_kcs=False, **options)
+        _check_sizes(answers, kcs)
+        corpus = None if text is None else Corpus.of(answers.items, text.passages_of(answers.items))
+        qmatrix = _qmatrix(
+            answers, discover_kcs(answers, None if corpus is None else corpus.counts, kcs, progress)
+        )
+        notes = _notes(answers, corpus)
+        if corpus is None:
+            found = [NamedKC(kc, kc, (), size, (), ()) for kc, size in Counter(qmatrix["kc"]).items()]
+        else:
+            found, model_notes = with_written_names(describe_kcs(corpus, qmatrix), caller)
+            qmatrix, found = _named(qmatrix, found)
+            notes += model_notes
+        output.write(qmatrix)
+    return Discovery(qmatrix, tuple(found), tuple(notes))
+
+
+def _qmatrix(log: Log, placement: Placement) -> pl.DataFrame:
+    ids = pl.Series(placement.kc + 1).cast(pl.String).str.zfill(len(str(placement.kc.max() + 1)))
+    qmatrix = pl.DataFrame({"item": log.items, "kc": "KC" + ids, "basis": placement.basis})
+    return qmatrix.filter(pl.col("item") != "").sort("kc", maintain_order=True)
 
 
 def _check_sizes(log: Log, kcs: int | None) -> None:

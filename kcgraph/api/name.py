@@ -1,28 +1,22 @@
 """Name KCs from the text of their items."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import polars as pl
 
+from kcgraph.agents.backends.backend import Backend
 from kcgraph.agents.settings import DEFAULT_MAX_CALLS
-from kcgraph.api.guards import check_output_file
 from kcgraph.data.limits import MAX_KCS
 from kcgraph.data.log import KC_SEPARATOR
 from kcgraph.data.table import TableSource
 from kcgraph.errors import KcgraphError
-from kcgraph.files import PathLike, write_csv
-from kcgraph.naming.corpus import Corpus
-from kcgraph.naming.describe import NamedKC, describe_kcs, overview
-from kcgraph.naming.items import open_items, read_item_text
-from kcgraph.naming.namer import Namer
+from kcgraph.files import OutputFile, PathLike
+from kcgraph.naming.items import ItemText, open_items, read_item_text
+from kcgraph.naming.keywords import NamedKC, describe_kcs, overview
+from kcgraph.naming.model_names import open_namer, with_written_names
+from kcgraph.naming.text import Corpus
 from kcgraph.progress import Progress, silent
 from kcgraph.wording import listed
-
-if TYPE_CHECKING:
-    from kcgraph.agents.backends.backend import Backend
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,9 +64,19 @@ def name(
 
     Columns of hints and feedback count as text too. With ``llm``, that model writes the names.
     """
-    check_output_file(out, [items])
-    namer = Namer(llm, base_url, max_calls, progress)
-    text = read_item_text(open_items(items))
+    output = OutputFile(out, "name", [items])
+    with open_namer(llm, base_url, max_calls, out, progress) as caller:
+        text = read_item_text(open_items(items))
+        _check_tags(text)
+        progress(f"Counting the words of {len(text.items):,} items")
+        kcs = describe_kcs(Corpus.of(text.items, text.passages), text.tags)
+        kcs, model_notes = with_written_names(kcs, caller)
+        naming = Naming(tuple(kcs), (*_notes(text, kcs), *model_notes))
+        output.write(naming.table)
+    return naming
+
+
+def _check_tags(text: ItemText) -> None:
     if text.tags.is_empty():
         raise KcgraphError(
             f"{text.name} gives no item a KC. Fill in a column 'kc', or let "
@@ -82,8 +86,9 @@ def name(
         raise KcgraphError(
             f"{text.name} has {count:,} KCs, and the limit is {MAX_KCS:,}. Is its kc column right?"
         )
-    progress(f"Counting the words of {len(text.items):,} items")
-    kcs = namer.rename(describe_kcs(Corpus.of(text.items, text.passages), text.tags))
+
+
+def _notes(text: ItemText, kcs: list[NamedKC]) -> list[str]:
     notes = []
     if untagged := sorted(set(text.items) - set(text.tags["item"])):
         notes.append(f"These items have no KC, and were left out: {listed(untagged, 5)}.")
@@ -91,7 +96,4 @@ def name(
         notes.append(
             f"These KCs keep their ids, as their items have no words to go by: {listed(wordless, 5)}."
         )
-    naming = Naming(tuple(kcs), (*notes, *namer.notes))
-    if out is not None:
-        write_csv(naming.table, out)
-    return naming
+    return notes

@@ -1,52 +1,163 @@
-"""Communities in a sparse, symmetric graph of items."""
+"""Communities of items that are practised together or worded alike, whatever the results were."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
 from kcgraph.arrays import Floats, Ints
-from kcgraph.naming.vectors import membership, renumbered, without_diagonal
+from kcgraph.data.log import Log
+from kcgraph.naming.vectors import (
+    largest_in_rows,
+    membership,
+    nearest,
+    renumbered,
+    scaled_rows,
+    tf_idf,
+    unit_rows,
+    without_diagonal,
+)
 
+LEAST_TWO_WAY = 0.1
+"""Two steps between the same items go opposite ways half the time in a free order, never in a fixed one."""
+LEAST_MODULARITY = 0.2
+"""The modularity at which links bear out communities that were found without them."""
+TEMPLATE_SHARE = 0.8
+"""A word that more of the items have is part of a template."""
+SAME_WORDING = 0.5
+"""The cosine at which two communities are taken to be about the same thing."""
+NEIGHBOURS = 20
+STRONGEST = 50
+"""The first communities are found from this many links of each item, which bounds the work."""
 SELF_CONTAINED = 0.6
-"""A group is complete once this share of its links stay inside it."""
+"""A community is complete once this share of its links stay inside it."""
 LINK_RATIO = 0.25
-"""Complete groups still merge if their links to each other are this share of their links within."""
-_SWEEPS = 25
+"""Complete communities still merge if their links to each other are this share of their links within."""
 
 
-def communities(links: sparse.csr_array, least: int = 1) -> Ints:
-    """(items,) Groups with most of their links inside; ``least`` or more, if the links allow.
+@dataclass(frozen=True, eq=False)
+class Communities:
+    """Items divided without a look at the results."""
 
-    Modularity only starts the groups. Carried further, it would join small KCs once there are many.
+    community: Ints
+    """(items,) Each item's community, or -1 if nothing links it to another item."""
+    source: str
+    """``order``, ``text``, ``order and text``, or empty where there are no communities."""
+
+
+def find_communities(log: Log, words: sparse.csr_array | None, count: int | None) -> Communities:
+    """A log's communities, ``count`` of them if the links allow. ``words`` is (items, terms) counts."""
+    wording = None if words is None else _wording(words)
+    found = {"order": _order_links(log), "text": None if wording is None else _text_links(wording)}
+    kinds = {kind: links for kind, links in found.items() if links is not None and links.nnz}
+    if len(kinds) == 2 and _modularity(kinds["text"], _detect(kinds["order"])) < LEAST_MODULARITY:
+        del kinds["text"]
+    community = np.full(len(log.items), -1)
+    if kinds:
+        # Each kind of link has the same say about each item.
+        shares = [scaled_rows(links, links.sum(axis=1)) for links in kinds.values()]
+        links = sparse.csr_array(sum(share + share.T for share in shares))
+        linked = np.flatnonzero(links.sum(axis=1))
+        vectors = wording[linked] if wording is not None and "text" in kinds else None
+        community[linked] = _partition(links[linked][:, linked], vectors, count)
+    return Communities(community, " and ".join(kinds))
+
+
+def _partition(links: sparse.csr_array, wording: sparse.csr_array | None, count: int | None) -> Ints:
+    community = _detect(links, count or 1)
+    if wording is not None:
+        least = 0 if count else SAME_WORDING
+        community = _merged(community, lambda community: _alike(wording, community, least), count or 1)
+    if count:
+        community = _merged(community, lambda community: _closeness(links, community), count)
+        # What is left over has no link at all to the largest communities.
+        rank = np.argsort(np.argsort(-np.bincount(community), kind="stable"))[community]
+        community = np.where(rank < count, rank, -1)
+    return community
+
+
+def _order_links(log: Log) -> sparse.csr_array | None:
+    """(items, items) How often one item comes straight after the other, or None if that shows no topics.
+
+    It shows none in a random order, nor in a fixed one such as a file sorted by item.
     """
-    group = _propagated(links, 1.0)
-    resolution = 1.0
-    while group.max() + 1 < least and resolution < len(group):
+    if not log.ordered:
+        return None
+    is_step = (np.diff(log.student) == 0) & (np.diff(log.item) != 0)
+    first, second = (_steps(log, np.flatnonzero(is_step & (log.student[1:] % 2 == half))) for half in (0, 1))
+    steps = first + second
+    both = steps + steps.T
+    pairs = np.sum(both.data * (both.data - 1))
+    if not (first.nnz and second.nnz) or 2 * (steps * steps.T).sum() <= LEAST_TWO_WAY * pairs:
+        return None
+    return both if _modularity(second + second.T, _detect(first + first.T)) > LEAST_MODULARITY else None
+
+
+def _steps(log: Log, answers: Ints) -> sparse.csr_array:
+    size = len(log.items)
+    return sparse.csr_array((np.ones(len(answers)), (log.item[answers], log.item[answers + 1])), (size, size))
+
+
+def _wording(words: sparse.csr_array) -> sparse.csr_array:
+    """Unit rows. The rarest words count for little too: they are the names and objects of one story."""
+    holders = np.bincount(words.indices, minlength=words.shape[1])
+    weight = np.log(np.maximum(holders, 1)) * (
+        holders <= TEMPLATE_SHARE * np.count_nonzero(words.sum(axis=1))
+    )
+    return unit_rows(tf_idf(words) @ sparse.diags_array(weight))
+
+
+def _text_links(wording: sparse.csr_array) -> sparse.csr_array:
+    close = nearest(wording, NEIGHBOURS).power(3)
+    return close + close.T
+
+
+def _alike(wording: sparse.csr_array, community: Ints, least: float) -> sparse.csr_array:
+    """(communities, communities) The cosine of their mean wording, where it is above ``least``."""
+    cosines = nearest(unit_rows(sparse.csr_array(membership(community).T @ wording)), NEIGHBOURS)
+    cosines.data *= cosines.data > least
+    return cosines.maximum(cosines.T)
+
+
+def _detect(links: sparse.csr_array, least: int = 1) -> Ints:
+    """(items,) Communities with most of their links inside; ``least`` or more, if the links allow.
+
+    Label propagation starts them small. Maximising modularity would join small KCs once there are many.
+    """
+    import networkx as nx
+
+    graph = nx.from_scipy_sparse_array(largest_in_rows(links, STRONGEST))
+    parts = list(nx.community.fast_label_propagation_communities(graph, weight="weight", seed=0))
+    resolution = 1
+    while len(parts) < least and resolution < len(graph):
         resolution *= 2
-        group = _propagated(links, resolution)
-    return merged(group, lambda group: _completing(links, group), least)
+        parts = nx.community.louvain_communities(graph, resolution=resolution, max_level=1, seed=0)
+    community = np.zeros(len(graph), int)
+    for number, part in enumerate(parts):
+        community[list(part)] = number
+    return _merged(community, lambda community: _completing(links, community), least)
 
 
-def modularity(links: sparse.csr_array, group: Ints) -> float:
-    """The share of the links that stay within a group, less the share expected by chance."""
-    between = _between(links, group) / links.sum()
+def _modularity(links: sparse.csr_array, community: Ints) -> float:
+    """The share of the links that stay within a community, less the share expected by chance."""
+    between = _between(links, community) / links.sum()
     return float(between.diagonal().sum() - np.sum(between.sum(axis=1) ** 2))
 
 
-def closeness(links: sparse.csr_array, group: Ints) -> sparse.csr_array:
-    """(groups, groups) The links between two groups, as a share of all the links that they have."""
-    between = _between(links, group)
+def _closeness(links: sparse.csr_array, community: Ints) -> sparse.csr_array:
+    """(communities, communities) The links between two, as a share of all the links that they have."""
+    between = _between(links, community)
     scale = sparse.diags_array(np.maximum(between.sum(axis=1), 1e-12) ** -0.5)
     return without_diagonal(scale @ between @ scale)
 
 
-def merged(group: Ints, scores: Callable[[Ints], sparse.sparray], least: int) -> Ints:
-    """Merge groups, the highest ``scores`` first, until no pair scores above 0 or ``least`` are left."""
-    while (surplus := group.max() + 1 - least) > 0:
-        closest, score = _best_in_rows(sparse.coo_array(scores(group)))
-        # A group joins a larger one that stays put. Only the better half do so: the rest may yet find better.
-        rank = np.argsort(np.argsort(np.bincount(group), kind="stable"))
+def _merged(community: Ints, scores: Callable[[Ints], sparse.sparray], least: int) -> Ints:
+    """Merge communities, the highest ``scores`` first, until no pair scores above 0 or ``least`` are left."""
+    while (surplus := community.max() + 1 - least) > 0:
+        closest, score = _best_in_rows(sparse.coo_array(scores(community)))
+        # Each joins a larger one that stays put. Only the better half do so: the rest may yet find better.
+        rank = np.argsort(np.argsort(np.bincount(community), kind="stable"))
         is_smaller = rank < rank[closest]
         movers = np.flatnonzero(is_smaller & ~is_smaller[closest])
         if not len(movers):
@@ -54,18 +165,18 @@ def merged(group: Ints, scores: Callable[[Ints], sparse.sparray], least: int) ->
         movers = movers[np.argsort(-score[movers], kind="stable")][: (min(len(movers), surplus) + 1) // 2]
         target = np.arange(len(closest))
         target[movers] = closest[movers]
-        group = renumbered(target)[group]
-    return group
+        community = renumbered(target)[community]
+    return community
 
 
-def _between(links: sparse.csr_array, group: Ints) -> sparse.csr_array:
-    member = membership(group)
+def _between(links: sparse.csr_array, community: Ints) -> sparse.csr_array:
+    member = membership(community)
     return sparse.csr_array(member.T @ links @ member)
 
 
-def _completing(links: sparse.csr_array, group: Ints) -> sparse.coo_array:
-    """The closeness of the pairs of groups that are not yet communities on their own."""
-    between = _between(links, group)
+def _completing(links: sparse.csr_array, community: Ints) -> sparse.coo_array:
+    """The closeness of the pairs of communities that are not yet complete."""
+    between = _between(links, community)
     within, degree = between.diagonal(), between.sum(axis=1)
     scores = sparse.coo_array(without_diagonal(between))
     row, col, link = scores.row, scores.col, scores.data
@@ -74,23 +185,6 @@ def _completing(links: sparse.csr_array, group: Ints) -> sparse.coo_array:
     allowed |= link > LINK_RATIO * np.sqrt(within[row] * within[col])
     scores.data = allowed * link / np.sqrt(degree[row] * degree[col])
     return scores
-
-
-def _propagated(links: sparse.csr_array, resolution: float) -> Ints:
-    """Each item joins the group that raises modularity most, a random half of the items at a time."""
-    rng = np.random.default_rng(0)
-    degree = links.sum(axis=1)
-    group = np.arange(len(degree))
-    for _ in range(_SWEEPS):
-        gain = sparse.coo_array(links @ membership(group, len(group)))
-        others = np.bincount(group, degree)[gain.col] - degree[gain.row] * (gain.col == group[gain.row])
-        gain.data -= resolution * degree[gain.row] * others / degree.sum()
-        best, best_gain = _best_in_rows(gain)
-        moves = (best_gain > 0) & (best != group)
-        if not moves.any():
-            break
-        group = np.where(moves & (rng.random(len(group)) < 0.5), best, group)
-    return renumbered(group)
 
 
 def _best_in_rows(scores: sparse.coo_array) -> tuple[Ints, Floats]:

@@ -10,10 +10,9 @@ from kcgraph.data import names
 from kcgraph.data.log import Log
 from kcgraph.data.table import Table, TableSource
 from kcgraph.errors import KcgraphError
-from kcgraph.naming.corpus import Corpus
-from kcgraph.naming.describe import describe_kcs
 from kcgraph.naming.items import TEXT, ItemText, cells_of, open_items, read_item_text
-from kcgraph.naming.phrases import distinct_names
+from kcgraph.naming.keywords import describe_kcs, distinct_names
+from kcgraph.naming.text import Corpus
 from kcgraph.wording import listed
 
 _NAME = ("name", *names.KC_NAME, "label")

@@ -9,16 +9,16 @@ _LISTED = 200
 _BLOCK = 2000
 
 
-def membership(group: Ints, groups: int | None = None) -> sparse.csr_array:
-    """(rows, groups) A 1 in the column of each row's group. A row of group -1 is empty."""
-    rows = np.flatnonzero(group >= 0)
-    shape = (len(group), group.max() + 1 if groups is None else groups)
-    return sparse.csr_array((np.ones(len(rows), np.float32), (rows, group[rows])), shape)
+def membership(cluster: Ints, clusters: int | None = None) -> sparse.csr_array:
+    """(rows, clusters) A 1 in the column of each row's cluster. A row of cluster -1 is empty."""
+    rows = np.flatnonzero(cluster >= 0)
+    shape = (len(cluster), cluster.max() + 1 if clusters is None else clusters)
+    return sparse.csr_array((np.ones(len(rows), np.float32), (rows, cluster[rows])), shape)
 
 
-def renumbered(group: Ints) -> Ints:
-    """The same groups, numbered from 0 with no gap."""
-    return np.unique(group, return_inverse=True)[1]
+def renumbered(cluster: Ints) -> Ints:
+    """The same clusters, numbered from 0 with no gap."""
+    return np.unique(cluster, return_inverse=True)[1]
 
 
 def scaled_rows(matrix: sparse.csr_array, divisors: Floats) -> sparse.csr_array:

@@ -110,6 +110,16 @@ def test_the_file_is_a_qmatrix_for_the_same_log(tmp_path, capsys):
     assert read_log(log, qmatrix=out).kcs == tuple(f"KC{number}" for number in range(1, 9))
 
 
+@pytest.mark.parametrize("target", ["log.csv", "tagged-by-hand.csv"])
+def test_a_file_that_discover_did_not_write_is_kept(item_text, tmp_path, capsys, target):
+    coin_flips(item_text).write_csv(tmp_path / "log.csv")
+    item_text.select("item", "kc").write_csv(tmp_path / "tagged-by-hand.csv")
+    before = (tmp_path / target).read_bytes()
+    assert main(["discover", str(tmp_path / "log.csv"), "--out", str(tmp_path / target)]) == 1
+    assert target in capsys.readouterr().err
+    assert (tmp_path / target).read_bytes() == before
+
+
 @pytest.mark.parametrize(
     ("items", "options", "message"),
     [

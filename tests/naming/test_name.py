@@ -5,11 +5,13 @@ import sys
 
 import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import kcgraph
 from kcgraph import KcgraphError
-from kcgraph.agents.backends.backend import Reply
 from kcgraph.cli.main import main
+from tests.agents.models import Scripted
 
 
 def by_id(items, **options):
@@ -22,6 +24,25 @@ def test_the_subject_comes_before_words_that_every_item_has(item_text):
     assert set(kcs["k2"].keywords[:3]) == {"slope", "straight", "line"}
     assert set(kcs["k3"].keywords[:2]) == {"area", "circle"}
     assert kcs["k2"].name == "Straight line"
+
+
+@pytest.mark.parametrize(
+    ("phrase", "name"),
+    [
+        ("area of a circle", "Area of a circle"),
+        ("self-assessment", "Self-assessment"),
+        ("theorem of Pythagoras", "Theorem of Pythagoras"),
+    ],
+)
+def test_a_name_keeps_the_words_that_join_a_phrase(item_text, phrase, name):
+    texts = [f"What is the {phrase}?", f"Why is the {phrase} so?"]
+    items = pl.DataFrame({"item": ["a", "b"], "kc": "new", "text": texts})
+    assert by_id(pl.concat([item_text.head(6), items]))["new"].name == name
+
+
+def test_the_question_counts_for_more_than_the_story_before_it():
+    items = pl.DataFrame({"kc": ["1"], "text": ["Mia bought apples, pears and plums. What is the ratio?"]})
+    assert by_id(items)["1"].keywords.index("ratio") < by_id(items)["1"].keywords.index("plums")
 
 
 def test_keywords_are_ten_different_words_of_the_kcs_own_text(item_text):
@@ -82,6 +103,37 @@ def test_chinese_items_get_chinese_names():
     assert (kcs["a"].keywords[0], kcs["b"].keywords[0]) == ("三角形", "方程")
 
 
+PIECES = [
+    "<p>",
+    "</b>",
+    "<",
+    "&amp;",
+    "$",
+    "\\frac",
+    " of ",
+    " the ",
+    "-",
+    "?",
+    " ",
+    "Slope",
+    "area",
+    "面积",
+    "ß",
+    "\0",
+]
+
+
+@settings(max_examples=40, derandomize=True, deadline=None, database=None)
+@given(
+    st.lists(st.tuples(st.sampled_from(["a", "b", "a~~c"]), st.lists(st.sampled_from(PIECES))), min_size=1)
+)
+def test_any_text_gives_each_kc_a_name_of_its_own(rows):
+    items = pl.DataFrame([(kc, "1 " + "".join(pieces)) for kc, pieces in rows], ["kc", "text"], orient="row")
+    kcs = kcgraph.name(items).kcs
+    assert len({kc.name.casefold() for kc in kcs}) == len({part for kc, _ in rows for part in kc.split("~~")})
+    assert all(len(set(kc.keywords)) == len(kc.keywords) for kc in kcs)
+
+
 def test_the_command_writes_the_same_bytes_whatever_the_hash_seed(item_text, tmp_path):
     item_text.write_csv(tmp_path / "items.csv")
     for seed in "12":
@@ -99,6 +151,17 @@ def test_the_input_is_never_written_over(item_text, tmp_path, capsys):
     assert pl.read_csv(path).equals(item_text)
 
 
+def test_its_own_file_is_replaced_until_it_has_been_edited(item_text, tmp_path):
+    out = tmp_path / "names.csv"
+    kcgraph.name(item_text.head(3), out)
+    kcgraph.name(item_text, out)
+    edited = out.read_text("utf-8").replace("k2,Straight line", "k2,Gradients")
+    out.write_text(edited, encoding="utf-8")
+    with pytest.raises(KcgraphError, match=r"names\.csv"):
+        kcgraph.name(item_text, out)
+    assert "k2,Gradients" in out.read_text("utf-8")
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
@@ -114,20 +177,9 @@ def test_bad_input_is_refused_with_its_cause(content, message, tmp_path):
         kcgraph.name(tmp_path / "items.csv")
 
 
-class Scripted:
-    name = "scripted"
-
-    def __init__(self, replies):
-        self.replies, self.prompts = replies, []
-
-    def complete(self, request):
-        self.prompts.append(request.prompt)
-        return Reply(text=self.replies[request.key])
-
-
 def test_a_model_names_kcs_and_a_bad_or_repeated_reply_costs_one_name(item_text):
     reply = json.dumps({"name": "Adding fractions"})
-    model = Scripted({"name/0": reply, "name/1": "Sure! How about this?", "name/2": reply})
+    model = Scripted(lambda request: "Sure! How about this?" if "slope" in request.prompt.user else reply)
     naming = kcgraph.name(item_text, llm=model)
     assert [kc.name for kc in naming.kcs] == [
         "Adding fractions",
@@ -135,5 +187,29 @@ def test_a_model_names_kcs_and_a_bad_or_repeated_reply_costs_one_name(item_text)
         by_id(item_text)["k3"].name,
     ]
     assert "gave none for 1 of the KCs" in naming.summary()
-    assert any("denominator" in prompt.user for prompt in model.prompts)
-    assert not any("denominator" in prompt.system for prompt in model.prompts)
+    assert any("denominator" in request.prompt.user for request in model.requests)
+    assert not any("denominator" in request.prompt.system for request in model.requests)
+
+
+def test_a_model_that_answers_nothing_is_an_error_and_nothing_is_written(item_text, tmp_path):
+    with pytest.raises(KcgraphError, match="answered none"):
+        kcgraph.name(item_text, tmp_path / "names.csv", llm=Scripted(lambda request: "Sure!"))
+    assert not (tmp_path / "names.csv").exists()
+
+
+def test_replies_are_not_paid_for_again_after_a_run_that_could_not_write(item_text, tmp_path):
+    out = tmp_path / "names.csv"
+
+    def reply(request):
+        return json.dumps({"name": f"About {request.prompt.data['keywords'][0]}"})
+
+    def reply_and_take_the_file(request):
+        out.write_text("someone else's", encoding="utf-8")
+        return reply(request)
+
+    with pytest.raises(KcgraphError, match=r"names\.csv"):
+        kcgraph.name(item_text, out, llm=Scripted(reply_and_take_the_file))
+    out.unlink()
+    model = Scripted(reply)
+    assert all(kc.name.startswith("About") for kc in kcgraph.name(item_text, out, llm=model).kcs)
+    assert model.requests == []

@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from kcgraph.naming.words import content_words, plain_text
+from kcgraph.naming.text import content_words, plain_text
 
 
 def plain(text):
@@ -23,6 +23,9 @@ def words(*texts):
         ("<style>p {margin: 0}</style><script>alert(1)</script><!-- old -->Slope", "Slope"),
         ('<img src="data:image/png;base64,AAAA"> See https://example.org/a for caf&eacute;', "See for café"),
         ("If a<b and c>d, or x < 3 and y > 2", "If a<b and c>d, or x < 3 and y > 2"),
+        ("<p>Make a List&lt;String&gt;</p>", "Make a List<String>"),
+        ("<p>Speed</p><p>x<sup>2</sup><br>time", "Speed x 2 time"),
+        ("<p>If $a<b$ and x<y, which is larger?</p>", "If a<b and x<y, which is larger?"),
         ("Make a List<String>", "Make a List<String>"),
         (r"$\frac{3}{4} \cdot \text{speed}$ and \(\sin\theta\)", "3 4 speed and sin"),
         (r"\begin{align} \color{red}{mass} \\ volume \end{align}", "mass volume"),
@@ -61,6 +64,22 @@ def test_words_are_found_in_scripts_without_spaces(texts, word):
     assert words(*texts).count(word) == len(texts)
 
 
-def test_forms_of_a_word_share_a_stem():
-    stems = content_words(pl.Series(["angle angles property properties speed news"]))["stem"]
-    assert stems.to_list() == ["angle", "angle", "property", "property", "speed", "news"]
+@pytest.mark.parametrize(
+    ("text", "terms"),
+    [
+        ("angle angles property properties speed", [0, 0, 1, 1, 2]),
+        ("La ecuación y las ecuaciones de los triángulos, con un triángulo", [0, 0, 1, 1]),
+        ("Площадь круга или площади кругов", [1, 0, 1, 0]),
+    ],
+)
+def test_forms_of_a_word_share_a_term_in_the_language_of_the_course(text, terms):
+    assert content_words(pl.Series([text]))["term"].to_list() == terms
+
+
+def test_a_short_passage_is_taken_to_be_in_the_language_of_the_course():
+    assert words("Which of these is the side?", "Roll a die") == ["side", "roll", "die"]
+
+
+def test_the_subjects_of_school_mathematics_are_not_stop_words():
+    subjects = "area line number point order value zero mean side interest half greater"
+    assert words(subjects) == subjects.split()
