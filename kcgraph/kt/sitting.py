@@ -51,18 +51,18 @@ def _trace(model: SittingModel, cells: SittingCells) -> tuple[Floats, Floats, Fl
     """The fields of a ``Trace``."""
     log, shared = cells.log, cells.shared
 
-    def earlier_in_cell(support: Floats) -> Floats:
-        running = _running(support[cells.tags])
-        earlier = np.empty(len(support))
+    def earlier_in_cell(log_ratio: Floats) -> Floats:
+        running = _running(log_ratio[cells.tags])
+        earlier = np.empty(len(log_ratio))
         earlier[cells.tags] = running[:-1] - np.repeat(running[cells.start[:-1]], np.diff(cells.start))
         return earlier
 
     # Blame for an answer with several KCs goes by a first, rough reading of the earlier answers.
     usual = model.prevalence[log.tag_kc[shared.tags]]
-    rough = earlier_in_cell(model.support(cells, usual))[shared.tags]
-    support = model.support(cells, sigmoid(np.clip(logit(usual) + rough, -9, 9)))
-    before = _mastery_before(model, log, earlier_in_cell(support), support)
-    after = sigmoid(logit(before) + support)
+    rough = earlier_in_cell(model.log_ratio(cells, usual))[shared.tags]
+    log_ratio = model.log_ratio(cells, sigmoid(np.clip(logit(usual) + rough, -9, 9)))
+    before = _mastery_before(model, log, earlier_in_cell(log_ratio), log_ratio)
+    after = sigmoid(logit(before) + log_ratio)
     after[cells.tags[cells.start[1:] - 1]] = model.beliefs(cells).mastery
 
     ready = np.full(len(log), 0.5)
@@ -73,10 +73,10 @@ def _trace(model: SittingModel, cells: SittingCells) -> tuple[Floats, Floats, Fl
     return low + ready * (high - low), np.minimum(before, 1), np.minimum(after, 1)
 
 
-def _mastery_before(model: SittingModel, log: Log, earlier: Floats, support: Floats) -> Floats:
-    """(tags,) Mastery given the cell's earlier support, and the ability that earlier answers show."""
+def _mastery_before(model: SittingModel, log: Log, earlier: Floats, log_ratio: Floats) -> Floats:
+    """(tags,) Mastery given the cell's earlier answers, and the ability that earlier answers show."""
     given_ability, fit = model.given_ability(log.tag_kc, earlier)
-    running = _running(model.given_ability(log.tag_kc, earlier + support)[1] - fit)
+    running = _running(model.given_ability(log.tag_kc, earlier + log_ratio)[1] - fit)
     answer_start = log.tag_start[log.tag_answer]
     student_start = log.tag_start[log.student_start[log.student[log.tag_answer]]]
     ability = ability_posterior(running.take(answer_start, axis=1) - running.take(student_start, axis=1))

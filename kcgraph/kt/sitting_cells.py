@@ -61,6 +61,16 @@ class SittingCells:
         """(cells,) The sum over each cell's tags."""
         return np.bincount(self.of_tag, by_tag, len(self.kc)).astype(float, copy=False)
 
+    @property
+    def answers(self) -> Ints:
+        """(cells,)"""
+        return np.diff(self.start)
+
+    def kc_means(self, values: np.ndarray) -> Floats:
+        """(kcs,) The mean over each KC's cells; 0 for a KC that has none."""
+        counts = np.diff(self._by_kc[1])
+        return np.bincount(self.kc, values, len(counts)) / np.maximum(counts, 1)
+
     def by_student(self, values: Floats) -> Floats:
         """(rows, students) Each row of values over cells, summed by student."""
         first = np.flatnonzero(np.diff(self.student, prepend=-1))

@@ -39,7 +39,7 @@ _MAX_WEIGHT = 5.0
 class Beliefs:
     """What a model makes of all of each student's answers."""
 
-    support: Floats
+    log_ratio: Floats
     """(tags,) The log likelihood ratio of mastery that each answer gives to each of its KCs."""
     ability: Floats
     """(levels, students) The posterior of ability."""
@@ -51,7 +51,7 @@ class Beliefs:
     def without_own_answer(self, cells: SittingCells) -> Floats:
         """(shared tags,) Mastery of the tag's KC, given the student's other answers."""
         tags = cells.shared.tags
-        return sigmoid(np.clip(logit(self.mastery)[cells.of_tag[tags]] - self.support[tags], -9, 9))
+        return sigmoid(np.clip(logit(self.mastery)[cells.of_tag[tags]] - self.log_ratio[tags], -9, 9))
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,21 +104,21 @@ class SittingModel:
         right, wrong = ratios.astype(np.float32)
         return np.exp(wrong[log.item] + log.correct * (right - wrong)[log.item])
 
-    def support(self, cells: SittingCells, mastery: Floats) -> Floats:
+    def log_ratio(self, cells: SittingCells, mastery: Floats) -> Floats:
         """(tags,) Each answer's log likelihood ratio for each of its KCs, given the shared tags' mastery."""
         shared, odds = cells.shared, self.odds(cells.log)
-        support = np.log(odds)[cells.log.tag_answer]
+        log_ratio = np.log(odds)[cells.log.tag_answer]
         every, some = (chance[shared.owner] for chance in shared.all_and_any(mastery))
         share, excess = 1 / shared.counts[shared.owner], odds[shared.answers][shared.owner] - 1.0
         ready_without = self.leniency * (some - share * mastery)
         ready_with = ready_without + self.leniency * share + (1 - self.leniency) * every / mastery
-        support[shared.tags] = np.log((1 + ready_with * excess) / (1 + ready_without * excess))
-        return support
+        log_ratio[shared.tags] = np.log((1 + ready_with * excess) / (1 + ready_without * excess))
+        return log_ratio
 
-    def given_ability(self, kc: Ints, support: Floats) -> tuple[Floats, Floats]:
-        """(levels, n) twice: the chance of mastery after this much support, and its log-likelihood."""
+    def given_ability(self, kc: Ints, log_ratio: Floats) -> tuple[Floats, Floats]:
+        """(levels, n) twice: the chance of mastery after answers with this log ratio, and its log-likelihood."""
         prior = self.prior.take(kc, axis=1)
-        mastered = prior * np.exp(np.clip(support, -SUREST, SUREST).astype(np.float32))
+        mastered = prior * np.exp(np.clip(log_ratio, -SUREST, SUREST).astype(np.float32))
         either = mastered + (1 - prior)
         return mastered / either, np.log(either)
 
@@ -150,15 +150,15 @@ class SittingModel:
     def _sweep(self, cells: SittingCells, last: Beliefs | None) -> Beliefs:
         tags = cells.shared.tags
         if last is None:
-            support = self.support(cells, self.prevalence[cells.log.tag_kc[tags]])
+            log_ratio = self.log_ratio(cells, self.prevalence[cells.log.tag_kc[tags]])
         else:
-            support = self.support(cells, last.without_own_answer(cells))
+            log_ratio = self.log_ratio(cells, last.without_own_answer(cells))
             # Without damping, the KCs of one item take the blame for it in turns.
-            support[tags] += 0.3 * (last.support[tags] - support[tags])
-        given_ability, fit = self.given_ability(cells.kc, cells.total(support))
+            log_ratio[tags] += 0.3 * (last.log_ratio[tags] - log_ratio[tags])
+        given_ability, fit = self.given_ability(cells.kc, cells.total(log_ratio))
         ability = ability_posterior(cells.by_student(fit))
         mastery = np.einsum("lc,lc->c", given_ability, ability.take(cells.student, axis=1))
-        return Beliefs(support, ability, given_ability, mastery)
+        return Beliefs(log_ratio, ability, given_ability, mastery)
 
     def _refit(self, cells: SittingCells, beliefs: Beliefs, items: _Items) -> SittingModel:
         log, shared = cells.log, cells.shared

@@ -52,7 +52,7 @@ class Sitting:
     def __init__(self, cells: SittingCells, model: SittingModel, required: list[list[int]]) -> None:
         self.cells, self.model, self.required = cells, model.flattened(USUAL_LIMITS.slope), required
         self.prevalence = model.prevalence
-        self.tag_support = model.beliefs(cells).support
+        self.tag_support = model.beliefs(cells).log_ratio
         self.support = cells.total(self.tag_support)
         _, self.cell_fit = self.model.given_ability(cells.kc, self.support)
         self.student_fit = cells.by_student(self.cell_fit)
