@@ -1,7 +1,11 @@
-"""Small exams with one item a KC, beside inductive item tree analysis (IITA)."""
+"""Maps of exams: small ones with one item a KC beside inductive item tree analysis (IITA), and large ones.
+
+python -m benchmarks.exams [--seeds 10]
+"""
 
 from __future__ import annotations
 
+import argparse
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -9,13 +13,20 @@ import networkx as nx
 import numpy as np
 import polars as pl
 
-from benchmarks.cases import Case
+import kcgraph
+from benchmarks.cases import Case, simulated
+from benchmarks.common import markdown_table
+from benchmarks.peers import Edges
 from kcgraph.arrays import Bools, Floats, sigmoid
 from kcgraph.data.build import build_log
+from kcgraph.data.frame import log_frame
 from kcgraph.data.log import Log
+from kcgraph.graphs.comparison import compare_edges
 from kcgraph.simulator.courses import simulate_course
 from kcgraph.simulator.spec import CourseSpec
 
+FIRST_SEED = 1000
+"""Lower seeds were in view during development."""
 STUDENTS = 90
 IITA_FORMS = ("original", "corrected", "minimized")
 
@@ -139,8 +150,70 @@ SMALL = {
 }
 
 
-def iita_edges(log: Log, form: str) -> list[tuple[str, str]]:
-    """IITA on a log with one answer for each student and KC."""
+EXAM = CourseSpec(order="sitting")
+NO_EDGES = replace(EXAM, mechanism="none")
+LARGE = {
+    "gated": EXAM,
+    "gated, 40% multi-KC items": replace(EXAM, multi_kc=0.4),
+    "gated, topics": replace(EXAM, topics=1.5),
+    "gated, 12 KCs, 100 students": replace(EXAM, kcs=12, students=100),
+    "weakest, gradual": replace(EXAM, mechanism="weakest", growth="gradual"),
+    "none": NO_EDGES,
+    "none, strong topics": replace(NO_EDGES, topics=3),
+    "none, strong topics, gradual": replace(NO_EDGES, topics=3, growth="gradual"),
+}
+
+
+def _results(log: Log) -> Bools:
+    """(students, kcs) Of a log with one answer for each student and KC."""
     right = np.zeros((len(log.students), len(log.kcs)), bool)
     right[log.student, log.tag_kc] = log.correct > 0.5
-    return [(log.kcs[a], log.kcs[b]) for a, b in np.argwhere(iita(right, form)) if a != b]
+    return right
+
+
+def _edges(log: Log, order: Bools) -> Edges:
+    return [(log.kcs[a], log.kcs[b]) for a, b in np.argwhere(order) if a != b]
+
+
+def iita_edges(log: Log, form: str) -> Edges:
+    """The pairs of IITA's quasi-order."""
+    return _edges(log, iita(_results(log), form))
+
+
+def _learn(log: Log) -> tuple[Edges, Edges]:
+    """All edges, and the supported ones."""
+    edges = kcgraph.learn(log_frame(log), unordered=True).edges
+    pairs = ("prerequisite", "dependent")
+    return edges.select(pairs).rows(), edges.filter(status="supported").select(pairs).rows()
+
+
+def _small_scores(case: Case) -> list[float]:
+    solved = _results(case.log).sum(axis=0)
+    peers = [*(iita_edges(case.log, form) for form in IITA_FORMS), _edges(case.log, solved[:, None] > solved)]
+    return [compare_edges(edges, case.truth).reachability.f1 for edges in [_learn(case.log)[0], *peers]]
+
+
+def _large_scores(case: Case) -> list[float]:
+    drawn, supported = (compare_edges(edges, case.truth) for edges in _learn(case.log))
+    return [drawn.f1, supported.f1, supported.found, supported.found - supported.shared]
+
+
+def main() -> None:
+    """Print both tables."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=10, help="small exams a row; large ones get a third")
+    seeds = range(FIRST_SEED, FIRST_SEED + parser.parse_args().seeds)
+    small = {name: [_small_scores(exam(seed)) for seed in seeds] for name, exam in SMALL.items()}
+    large = {
+        name: list(map(_large_scores, simulated(name, spec, seeds[::3]))) for name, spec in LARGE.items()
+    }
+    for header, scores in (
+        (["F1 over paths", "kcgraph", *(f"IITA, {form}" for form in IITA_FORMS), "easier first"], small),
+        (["Exam", "F1, all edges", "F1, supported", "Supported", "Of them false"], large),
+    ):
+        rows = [[name, *np.mean(values, axis=0).tolist()] for name, values in scores.items()]
+        print(markdown_table(header, rows), end="\n\n")
+
+
+if __name__ == "__main__":
+    main()

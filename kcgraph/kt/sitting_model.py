@@ -116,7 +116,7 @@ class SittingModel:
         return log_ratio
 
     def given_ability(self, kc: Ints, log_ratio: Floats) -> tuple[Floats, Floats]:
-        """(levels, n) twice: the chance of mastery after answers with this log ratio, and its log-likelihood."""
+        """(levels, n) twice: the chance of mastery given this log ratio, and its log-likelihood."""
         prior = self.prior.take(kc, axis=1)
         mastered = prior * np.exp(np.clip(log_ratio, -SUREST, SUREST).astype(np.float32))
         either = mastered + (1 - prior)

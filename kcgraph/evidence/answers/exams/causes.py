@@ -15,10 +15,9 @@ from kcgraph.evidence.answers.exams.families import Exam, Family
 
 _CAUSE_PRIOR = {"gate": 0.1, "one skill": 0.01, "degrees": 0.02, "weak topic": 0.02, "strong topic": 0.005}
 """Of a Dirichlet. Its sum is small, as the links of one exam tend to have one cause."""
-_DRAWS = 10_000
+_DRAWS = 5000
 _TOPIC_LEAKS = (0.45, 0.25)
 """What a weak and a strong topic leave a student who lacks one of its KCs, of the chance of another."""
-_NINTHS = [NormalDist().inv_cdf((ninth + 0.5) / 9) for ninth in range(9)]
 _SHAPE_STUDENTS = 200
 """More would show faults in both shapes of a KC's scores, rather than which is nearer."""
 
@@ -38,10 +37,10 @@ def weigh_causes(exam: Exam, chance: Floats, linked: Bools, seed: int) -> Causes
     false discovery rate.
     """
     two_peaks = np.zeros(len(chance))
-    for kc in np.flatnonzero((linked | linked.T).any(axis=0)):
-        two_peaks[kc] = _two_peaks(*exam.unshared_answers[:, exam.cells.of_kc(kc)[:_SHAPE_STUDENTS]])
+    for kc in np.flatnonzero((linked | linked.T).any(axis=0)).tolist():
+        two_peaks[kc] = _two_peaks(exam.unshared_answers[:, exam.cells.of_kc(kc)[:_SHAPE_STUDENTS]])
     fits = np.zeros((len(_CAUSE_PRIOR), *chance.shape), np.float32)
-    for kc in np.flatnonzero(linked.any(axis=0)):
+    for kc in np.flatnonzero(linked.any(axis=0)).tolist():
         others = np.flatnonzero(linked[:, kc])
         family = exam.family(kc, others)
         gate, one_skill, *topics = _fits_of_mastery(family, chance[others, kc] > 0.5)
@@ -61,7 +60,7 @@ def weigh_causes(exam: Exam, chance: Floats, linked: Bools, seed: int) -> Causes
 
 
 def _fits_of_mastery(family: Family, likely: Bools) -> list[Floats]:
-    """(candidates,) The log-likelihood of the KC's answers if each is a gate, the same skill, or of one topic.
+    """(candidates,) The fit of the KC's answers if each is a gate, the same skill, or of either topic.
 
     The other ``likely`` candidates stay as gates, and ability is free to be as strong as it likes.
     """
@@ -81,21 +80,27 @@ def _correlation_gain(family: Family, rows: Floats) -> Floats:
     return -rest.shape[1] / 2 * np.log1p(-((rest[1:] @ rest[0]).clip(min=0) ** 2))
 
 
-def _two_peaks(right: Floats, wrong: Floats) -> float:
-    """The log Bayes factor that a KC's scores come from two classes of student, not from a normal skill."""
-    (right, wrong), students = np.unique([right, wrong], axis=1, return_counts=True)
+def _two_peaks(answers: Floats) -> float:
+    """The log Bayes factor that (2, students) right and wrong answers come from two classes of student.
 
-    def evidence(rates: Floats) -> float:
-        """``rates`` (..., 9) are equally common success rates, for each of some equally likely shapes."""
-        rates, shape = np.unique(rates.round(2), return_inverse=True)
-        fits = np.outer(np.log(rates), right) + np.outer(np.log(1 - rates), wrong)
-        top = fits.max(axis=0)
-        fit = (np.log(np.exp(fits - top)[shape.reshape(-1, 9)].mean(axis=1) + 1e-300) + top) @ students
+    The other hypothesis is a normal skill. Each is a grid of shapes: nine equally common success rates.
+    """
+    scores, students = np.unique(answers, axis=1, return_counts=True)
+
+    def evidence(shapes: Floats) -> float:
+        rates, place = np.unique(shapes.round(2), return_inverse=True)
+        fits = np.log([rates, 1 - rates]).T @ scores
+        likelihood = np.exp(fits - fits.max(axis=0))[place.reshape(-1, 9)].mean(axis=1)
+        fit = (np.log(likelihood + 1e-300) + fits.max(axis=0)) @ students
         return np.logaddexp.reduce(fit) - np.log(len(fit))
 
-    low, high, cut, ninth = np.ix_(
-        np.linspace(0.05, 0.4, 6), np.linspace(0.65, 0.97, 6), range(1, 9), range(9)
+    ninths = np.arange(0.5, 9) / 9
+    low, high, lacking, rank = np.ix_(
+        np.linspace(0.05, 0.4, 6), np.linspace(0.65, 0.97, 6), ninths[1:], ninths
     )
-    guess, mean, spread, skill = np.ix_((0.02, 0.2), np.linspace(-2, 2, 9), (0.6, 1.2, 1.8), _NINTHS)
+    skills = np.array([NormalDist().inv_cdf(ninth) for ninth in ninths])
+    guess, mean, spread, skill = np.ix_(
+        np.array([0.02, 0.2]), np.linspace(-2, 2, 9), np.linspace(0.6, 1.8, 3), skills
+    )
     by_degrees = guess + (0.98 - guess) * sigmoid(mean + spread * skill)
-    return evidence(np.where(ninth < cut, low, high)) - evidence(by_degrees)
+    return evidence(np.where(rank < lacking, low, high)) - evidence(by_degrees)

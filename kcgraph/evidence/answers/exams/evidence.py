@@ -48,7 +48,8 @@ def exam_findings(log: Log, forbidden: Collection[Pair], options: FitOptions) ->
     exam = Exam(SittingCells.of(log).sample(options.seed))
     effects = exam.effects()
     if _has_one_item_a_kc(exam):
-        log_odds = orders.order_log_odds(*_answer_table(exam), options.seed)
+        right, wrong = _answer_table(exam)
+        log_odds = orders.order_log_odds(right, wrong, options.seed)
         return Findings({}, effects, log_odds, float(np.median(log_odds)), {}, _SINGLE_ANSWERS)
     candidates = _candidates(exam, effects, forbidden)
     gain = np.zeros((len(log.kcs), 2 ** max(map(len, candidates))))
@@ -93,12 +94,13 @@ def _less_other_causes(findings: Findings, exam: Exam, seed: int) -> Findings:
     }
     supported = {pair: support for pair, support in lowered.items() if support.chance > 0.7}
     same = chance * causes.one_skill * repeated
+    twins = [(a, b) for a, b in np.argwhere(np.triu(same + same.T) > 0.9).tolist()]
     reason = (findings.reason or _OTHER_CAUSES) if repeated else _SINGLE_ANSWERS
     return replace(
         findings,
         supported=supported,
         log_odds=np.where(linked, logit(chance * (_UNPROVEN + (1 - _UNPROVEN) * gate)), findings.log_odds),
-        twins={(a, b): "one skill" for a, b in np.argwhere(np.triu(same + same.T) > 0.9).tolist()},
+        twins=dict.fromkeys(twins, "one skill"),
         reason=None if supported else reason,
     )
 

@@ -36,7 +36,7 @@ _CLASSMATES = 4
 class Family:
     """One KC and its candidate prerequisites, over the students who answered that KC.
 
-    ``ability`` and ``mastery`` have not seen the KC's answers, so an item that carries two KCs cannot link them.
+    ``ability`` and ``mastery`` have not seen the KC's answers, so an item with two KCs cannot link them.
     """
 
     evidence: Floats

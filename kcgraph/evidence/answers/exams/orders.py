@@ -41,7 +41,7 @@ def order_log_odds(right: Floats, wrong: Floats, seed: int) -> Floats:
     """(kcs, kcs) The log odds of each direct edge, from (kcs, students) counts of answers.
 
     The best order has the paths that the posterior and "easier first" favour between them. Among KCs of like
-    difficulty no one edge is likely, though some path is, so chances are moved just enough to draw that order.
+    difficulty no one edge is likely, though some path is, so the chances are moved to draw that order.
     """
     paths, direct = _posterior(right, wrong, seed)
     rate = (right.sum(axis=1) + 0.5) / ((right + wrong).sum(axis=1) + 1)
