@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 
 from kcgraph.graphs.graph import KC, Edge, KCGraph
-from kcgraph.graphs.tables import mastered_shares
+from kcgraph.graphs.tables import bottlenecks, state_counts
 from kcgraph.report import edge_words
 from kcgraph.report.edge_words import SOURCE_NAMES, confidence_of, kind_of
 from kcgraph.report.overview import (
@@ -22,10 +22,10 @@ from kcgraph.report.overview import (
     left_out,
     what_would_help,
 )
-from kcgraph.report.privacy import SMALLEST_GROUP, shareable, shareable_figures
+from kcgraph.report.privacy import SMALLEST_GROUP, shareable, shareable_shares
 from kcgraph.report.rendering import render
 from kcgraph.report.svg import draw
-from kcgraph.wording import counted, percent
+from kcgraph.wording import percent
 
 _BOTTLENECKS = 8
 _CONFIDENCE_STEP = 10
@@ -37,7 +37,10 @@ class _Skill:
 
     kc: KC
     mastered: float | None
+    unknown: int
+    """Students whose answers are too few to tell. The mastered share leaves them out."""
     right: float | None
+    """The share of all its answers."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class _Advice:
     filters: list[str]
     """Each setting: the least confidence, and ``+`` if only supported and required edges are shown."""
     bottlenecks: list[tuple[int, int, int]]
-    """A KC's position, the students yet to master it, and the KCs that build on it."""
+    """A KC's position, the students who are weak in it, and the KCs that build on it."""
     steps: list[list[int]]
 
 
@@ -60,8 +63,8 @@ def report_page(
 ) -> str:
     """The whole page."""
     graph = shareable(graph)
-    shares = shareable_figures(graph, mastered_shares(graph, mastery))
-    skills = list(map(_Skill, graph.kcs, shares, shareable_figures(graph, _right_shares(graph, mastery))))
+    shares = shareable_shares(graph, mastery)
+    skills = _skills(graph, mastery, shares)
     has_guesses = len(graph.likely.edges) < len(graph.edges)
     return render(
         "report.html",
@@ -76,7 +79,7 @@ def report_page(
         remedies=what_would_help(overview, graph),
         likely_map=draw(graph.likely, shares),
         whole_map=draw(graph, shares) if has_guesses else "",
-        advice=_advice(graph, shares),
+        advice=_advice(graph, mastery, shares),
         checks=[*left_out(overview.dropped), held_out_gain(overview)],
         search=how_it_searched(overview),
         history=history.filter(pl.all_horizontal(pl.selectors.float().is_finite())).to_dict(as_series=False),
@@ -85,13 +88,16 @@ def report_page(
     )
 
 
-def _right_shares(graph: KCGraph, mastery: pl.DataFrame) -> list[float | None]:
+def _skills(graph: KCGraph, mastery: pl.DataFrame, shares: Sequence[float | None]) -> list[_Skill]:
     answers = pl.col("answers")
-    shares = dict(mastery.group_by("kc").agg(answers.dot("success_rate") / answers.sum()).iter_rows())
-    return [shares.get(kc.id) for kc in graph.kcs]
+    right = dict(mastery.group_by("kc").agg(answers.dot("success_rate") / answers.sum()).iter_rows())
+    return [
+        _Skill(kc, share, unknown, right.get(kc.id) if kc.students else None)
+        for kc, share, unknown in zip(graph.kcs, shares, state_counts(graph, mastery)["unknown"], strict=True)
+    ]
 
 
-def _advice(graph: KCGraph, shares: Sequence[float | None]) -> list[_Advice]:
+def _advice(graph: KCGraph, mastery: pl.DataFrame, shares: Sequence[float | None]) -> list[_Advice]:
     """For every setting of the filters, so that the page's script works out none of it."""
     settings: dict[tuple[Edge, ...], list[str]] = {}
     for least, only_supported in product(range(50, 100, _CONFIDENCE_STEP), ("", "+")):
@@ -104,18 +110,17 @@ def _advice(graph: KCGraph, shares: Sequence[float | None]) -> list[_Advice]:
     advice = []
     for edges, filters in settings.items():
         shown = KCGraph(graph.kcs, edges)
-        steps = [list(kcs) for _, kcs in groupby(shown.teaching_order(), shown.depth.__getitem__)]
-        advice.append(_Advice(filters, _bottlenecks(shown, shares), steps))
+        steps = [
+            list(kcs) for _, kcs in groupby(shown.likely.teaching_order(), shown.likely.depth.__getitem__)
+        ]
+        worst = bottlenecks(shown, mastery).select("kc", "weak", "leads_to").iter_rows()
+        rows = [
+            (graph.index[kc], weak, behind)
+            for kc, weak, behind in worst
+            if shares[graph.index[kc]] is not None
+        ]
+        advice.append(_Advice(filters, rows[:_BOTTLENECKS], steps))
     return advice
-
-
-def _bottlenecks(graph: KCGraph, shares: Sequence[float | None]) -> list[tuple[int, int, int]]:
-    rows = [
-        (position, round(kc.students * (1 - share)), behind)
-        for position, (kc, share, behind) in enumerate(zip(graph.kcs, shares, graph.leads_to, strict=True))
-        if share is not None
-    ]
-    return sorted((row for row in rows if row[1] * row[2]), key=lambda row: -row[1] * row[2])[:_BOTTLENECKS]
 
 
 def _script_data(graph: KCGraph, overview: Overview, skills: Sequence[_Skill]) -> dict[str, object]:
@@ -153,15 +158,23 @@ def _edge_data(edge: Edge, graph: KCGraph) -> dict[str, object]:
 
 def _facts(skill: _Skill) -> list[str]:
     kc = skill.kc
-    if skill.mastered is None or skill.right is None:
+    if skill.right is None:
         facts = [f"Fewer than {SMALLEST_GROUP} students answered it, so no figures are shown."]
     else:
         facts = [
-            f"{percent(skill.mastered)} of the {kc.students:,} students who tried it have mastered it.",
-            f"{percent(skill.right)} of their {counted(kc.answers, 'answer')} were right.",
+            f"{kc.students:,} students gave {kc.answers:,} answers, and {percent(skill.right)} were right."
         ]
+        if skill.mastered is None:
+            facts.append("Too few gave enough answers to tell who has mastered it.")
+        elif skill.unknown:
+            facts.append(
+                f"For {skill.unknown:,} of them the answers are too few to tell. "
+                f"Of the others, {percent(skill.mastered)} have mastered it."
+            )
+        else:
+            facts.append(f"{percent(skill.mastered)} of the students have mastered it.")
     if kc.thin:
-        facts.append("That is too little data to judge its prerequisites.")
+        facts.append("There is too little data to judge its prerequisites.")
     if kc.name != kc.id:
         facts.append(f"Its id is {kc.id}.")
     return facts

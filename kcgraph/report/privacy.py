@@ -1,6 +1,5 @@
 """What may be shown to anyone. The page and the drawing are made only from what these functions give."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import polars as pl
@@ -26,14 +25,6 @@ def shareable_shares(graph: KCGraph, mastery: pl.DataFrame) -> list[float | None
         for share, known in zip(
             mastered_shares(graph, mastery), counts["mastered"] + counts["weak"], strict=True
         )
-    ]
-
-
-def shareable_figures(graph: KCGraph, figures: Sequence[float | None]) -> list[float | None]:
-    """A figure for each KC, with None where too few students stand behind it."""
-    return [
-        figure if kc.students >= SMALLEST_GROUP else None
-        for kc, figure in zip(graph.kcs, figures, strict=True)
     ]
 
 

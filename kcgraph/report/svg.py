@@ -9,7 +9,6 @@ from unicodedata import east_asian_width
 from kcgraph.graphs.graph import KCGraph
 from kcgraph.report.edge_words import kind_of
 from kcgraph.report.layout import Route, lay_out
-from kcgraph.report.privacy import shareable_figures
 from kcgraph.report.rendering import render
 from kcgraph.wording import printable
 
@@ -20,7 +19,7 @@ _LINE_HEIGHT = 15
 
 
 def draw(graph: KCGraph, shares: Sequence[float | None] | None = None) -> str:
-    """An SVG document. ``shares`` has, for each KC, the share of the class that has mastered it."""
+    """An SVG document. ``shares`` are the KCs' mastered shares, from ``privacy.shareable_shares``."""
     labels = _labels([printable(kc.name) for kc in graph.kcs])
     letters = max((_letters(line) for label in labels for line in label), default=0)
     lines = max(map(len, labels), default=1)
@@ -35,7 +34,7 @@ def draw(graph: KCGraph, shares: Sequence[float | None] | None = None) -> str:
         labels=labels,
         lines=lines,
         line_height=_LINE_HEIGHT,
-        shares=shareable_figures(graph, shares or [None] * len(graph.kcs)),
+        shares=shares or [None] * len(graph.kcs),
         kinds=[kind_of(edge) for edge in graph.edges],
         paths=[_paths(layout.routes[pair]) for pair in graph.pairs],
     )

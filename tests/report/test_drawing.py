@@ -63,6 +63,7 @@ def test_each_kind_of_edge_has_its_own_line():
     drawing = draw(graph_of([supported("a", "b"), guess("b", "c", 0.5), guess("c", "d", 0.49), required]))
     lines = ElementTree.fromstring(drawing).findall(f".//{SVG}path[@class='line']")
     assert len({(line.get("stroke-width"), line.get("stroke-dasharray")) for line in lines}) == 4
+    assert "Dotted: a guess" in drawing
 
 
 def test_names_that_graphviz_would_take_for_markup_stay_text(capfd):
@@ -80,8 +81,3 @@ def test_long_names_with_one_start_get_labels_that_tell_them_apart():
         word in label for word, label in zip(("addition", "regrouping", "subtraction"), shown, strict=True)
     )
     assert labels(KCGraph((KC("1", "Area"), KC("2", "Area")), ())) == ["Area", "Area (2)"]
-
-
-def test_a_small_group_s_result_leaves_no_trace_in_the_drawing():
-    graph = KCGraph((KC("a", "a", 10, 99), KC("b", "b", 9, 99)), ())
-    assert draw(graph, [0.5, 0.0]) == draw(graph, [0.5, 1.0]) != draw(graph, [0.6, 1.0])

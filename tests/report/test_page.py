@@ -116,8 +116,8 @@ def test_choosing_a_skill_shows_what_it_needs_and_leads_to(show):
     page.locator(".kc", has_text="Multiplication").click()
     assert lit(page) == {"Counting", "Addition", "Multiplication", "Division"}
     panel = page.inner_text("#panel")
-    assert "25% of the 40 students who tried it have mastered it" in panel
-    assert "41% of their 400 answers were right" in panel
+    assert "25% of the students have mastered it" in panel
+    assert "40 students gave 400 answers, and 41% were right" in panel
     assert re.search(r"Needs\s+Addition\s+supported 99%\s+Through these, 1 more skill", panel)
     page.keyboard.press("Escape")
     assert len(lit(page)) == 7

@@ -104,11 +104,11 @@ def run_of(graph, mastery=None, transcript=None, **overview):
     if mastery is None:
         mastery = mastery_of(
             {
-                f"pupil-{student}": {
-                    kc.id: 0.9 if depth < student else 0.1
+                f"pupil-{student:x}": {
+                    kc.id: 0.9 if depth < student % 4 else 0.1
                     for kc, depth in zip(graph.kcs, graph.depth, strict=True)
                 }
-                for student in range(4)
+                for student in range(12)
             }
         )
     use = {
