@@ -5,27 +5,32 @@ from __future__ import annotations
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
 
-from kcgraph.agents.background import in_background
-from kcgraph.agents.judge import Opinion
-from kcgraph.agents.session import Session
+from kcgraph.agents.caller import Caller
+from kcgraph.agents.interview import Interview
+from kcgraph.agents.steering import Steering
 from kcgraph.arrays import Pair
 from kcgraph.data.log import Log
 from kcgraph.data.sampling import shuffled
-from kcgraph.evidence.answers.study import Study, study
-from kcgraph.evidence.assembly import Link, assemble
-from kcgraph.evidence.opinions import pairs_to_judge
-from kcgraph.evidence.pathways import pathway_edges
+from kcgraph.evidence.answers.findings import Findings
+from kcgraph.evidence.answers.study import Study, default_tracer, study
+from kcgraph.evidence.answers.support import find_support
+from kcgraph.evidence.edges import direct_edges
+from kcgraph.evidence.held_out import HeldOut, held_out_test
+from kcgraph.evidence.loss import Evidence, Loss
+from kcgraph.evidence.source import fitted_defaults
+from kcgraph.evidence.statements import Verdicts
 from kcgraph.graphs.constraints import Constraints
+from kcgraph.graphs.graph import LIKELY
 from kcgraph.kt.tracer import FitOptions
 from kcgraph.optimizer.search import Outcome, TableSearch
-from kcgraph.optimizer.table import LossTable
 from kcgraph.progress import Progress, silent
+from kcgraph.prompts.prompt import Glossary
 from kcgraph.workers import Workers
 
 
@@ -36,11 +41,13 @@ class Job:
     log: Log
     names: Sequence[str]
     """For each KC."""
-    tracer: str
     descriptions: Sequence[str] | None = None
     constraints: Constraints = field(default_factory=Constraints)
     seed: int = 0
     device: str = "cpu"
+    prior: Mapping[Pair, float | None] = field(default_factory=dict)
+    """The user's rough map."""
+    steering: Steering = field(default_factory=Steering)
 
     @cached_property
     def answers_digest(self) -> str:
@@ -56,9 +63,8 @@ class Job:
 
     @property
     def fingerprint(self) -> str:
-        """What a resumed or replayed run must share with the saved one."""
-        constraints = {"required": self.constraints.required, "forbidden": self.constraints.forbidden}
-        parts = [self.answers_digest, self.names, self.descriptions, constraints, self.tracer]
+        """What a replayed run must share with the recorded one."""
+        parts = [self.answers_digest, self.names, self.descriptions]
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 
@@ -66,54 +72,80 @@ class Job:
 class Inference:
     """A graph by KC index, and what it was made from."""
 
-    study: Study
+    edges: list[Pair]
+    loss: Loss
     outcome: Outcome
-    links: list[Link]
-    opinions: dict[Pair, Opinion]
+    verdicts: Verdicts
+    study: Study | None = None
+
+    @property
+    def chances(self) -> dict[Pair, float]:
+        """That of each edge."""
+        required = dict.fromkeys(self.loss.constraints.required, 1.0)
+        return {edge: float(self.loss.chance[edge]) for edge in self.edges} | required
 
 
 def infer(
     job: Job,
     workers: Workers | None = None,
-    session: Session | None = None,
+    caller: Caller | None = None,
     progress: Progress = silent,
-    studied: Study | None = None,
+    findings: Findings | None = None,
 ) -> Inference:
-    """Gather the evidence, search it, and keep the direct edges.
+    """Gather the evidence, weigh it into one loss, search that, and keep the direct edges.
 
-    With no ``session`` there are no agents. ``studied`` spares the work on the answers, where it is done.
+    With no ``caller`` there are no agents. ``findings`` spares the work on the answers, where it is done.
     """
-    options = FitOptions(job.seed, job.device, progress)
-    studied = studied or study(job.log, job.tracer, job.constraints, options, workers or Workers())
-    evidence = studied.evidence
-    opinions = {}
-    if session and session.has_model:
-        opinions = session.judge(pairs_to_judge(evidence), job.names, job.descriptions)
-    pathways = in_background(partial(pathway_edges, job.log))
+    workers, studied = workers or Workers(), None
+    if findings is None:
+        options = FitOptions(job.seed, job.device, progress)
+        studied = study(job.log, default_tracer(job.log), job.constraints, options, workers)
+        findings = studied.findings
+    progress("Weighing the answers, the pathways and the names")
+    evidence = Evidence.of(job.log, job.names, findings, job.prior, workers)
+    loss = Loss.of(evidence, job.constraints, fitted_defaults())
     progress("Searching for the best graph")
-    table = LossTable(evidence.candidates, evidence.loss(), job.constraints.required)
-    outcome = (
-        session.search(table, job.names, job.descriptions) if session else TableSearch(table, job.seed).run()
-    )
-    strengths = {pair: opinion.strength for pair, opinion in opinions.items()}
-    links = assemble(evidence, outcome.edges, pathways.result(), job.constraints, strengths)
-    return Inference(studied, outcome, links, opinions)
+    return replace(search_loss(job, loss, caller, progress), study=studied)
 
 
-def training_edges(job: Job, studied: Study) -> list[Pair]:
-    """The graph that the training students give by themselves."""
-    training = replace(job, log=job.log.of_students(studied.students[0]))
-    inference = infer(training, studied=replace(studied, evidence=studied.training_evidence()))
-    return [link.pair for link in inference.links]
+def search_loss(job: Job, loss: Loss, caller: Caller | None = None, progress: Progress = silent) -> Inference:
+    """The second half of ``infer``. The agents add a model's verdicts to the loss as the search goes."""
+    steering = job.steering
+    search, verdicts = TableSearch(loss.table(), job.seed, steering.options), Verdicts()
+    if caller is None:
+        outcome = search.run()
+    else:
+        from kcgraph.agents.machine import Machine
+
+        interview = Interview(
+            caller, Glossary(job.log.kcs, job.names, job.descriptions), steering.instructions
+        )
+        outcome, with_verdicts = Machine(search, interview, loss, steering, progress).run()
+        loss, verdicts = with_verdicts or loss, interview.verdicts
+    return Inference(direct_edges(loss, outcome.edges), loss, outcome, verdicts)
+
+
+def held_out(job: Job, inference: Inference, workers: Workers) -> HeldOut | None:
+    """Test the likely edges that the training students give, with no model, on the other students."""
+    studied, edges = inference.study, []
+    if studied is None or not len(studied.students[1]):
+        return None
+    if any(chance >= LIKELY for chance in inference.chances.values()):
+        training = replace(job, log=job.log.of_students(studied.students[0]), steering=Steering())
+        chances = infer(training, workers, findings=find_support(studied.training_evidence())).chances
+        edges = [edge for edge, chance in chances.items() if chance >= LIKELY]
+    return held_out_test(job.log, studied.students, edges)
 
 
 def recurrence(job: Job, repeats: int, workers: Workers) -> dict[Pair, float]:
-    """The share of runs that find each edge. Each run takes a random half of the students."""
-    runs = workers.map(partial(_on_half, job), range(job.seed, job.seed + repeats))
-    counts = Counter(link.pair for links in runs for link in links)
+    """The share of runs that find each edge. Each run takes a random half of the students, and no model."""
+    runs = workers.map(
+        partial(_on_half, replace(job, steering=Steering())), range(job.seed, job.seed + repeats)
+    )
+    counts = Counter(edge for edges in runs for edge in edges)
     return {pair: count / repeats for pair, count in counts.items()}
 
 
-def _on_half(job: Job, seed: int) -> list[Link]:
+def _on_half(job: Job, seed: int) -> list[Pair]:
     half = job.log.of_students(shuffled(job.log, seed)[: len(job.log.students) // 2])
-    return infer(replace(job, log=half, seed=seed)).links
+    return infer(replace(job, log=half, seed=seed)).edges

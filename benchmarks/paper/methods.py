@@ -3,9 +3,9 @@
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
+from kcgraph.agents.agent import AGENTS, Agent
 
 from benchmarks.paper.problems import Curve
-from kcgraph.agents.agent import AGENTS, Agent
 from kcgraph.agents.backends.registry import open_backend
 from kcgraph.agents.caller import Caller
 from kcgraph.agents.machine import Machine

@@ -1,98 +1,128 @@
-"""The LangGraph state machine: evolve, let the three agents decide side by side, and go round."""
+"""The LangGraph state machine: evolve, let the agents decide, add their verdicts to the loss, repeat."""
+
+from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, TypedDict
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import pairwise
+from typing import TypedDict
 
 import langsmith
+import numpy as np
 from langgraph.graph import END, START, StateGraph
 
-from kcgraph.agents.agent import AGENTS, Agent, Row
-from kcgraph.agents.caller import Caller
-from kcgraph.optimizer.controls import Controls
-from kcgraph.optimizer.search import Outcome, Search
+from kcgraph.agents.interview import Interview
+from kcgraph.agents.steering import Steering
+from kcgraph.agents.team import POSITIVE_SHARE, Agent, Turn
+from kcgraph.arrays import Floats, Pair
+from kcgraph.evidence.loss import Loss
+from kcgraph.optimizer.search import Outcome, Search, TableSearch
 from kcgraph.optimizer.state import State
-from kcgraph.optimizer.summary import Summary
 from kcgraph.progress import Progress, silent
-from kcgraph.prompts.prompt import Glossary
 
-STEPS_A_GENERATION = 2
 GENERATIONS_A_MESSAGE = 5
-SUMMARY_COLUMNS = ("generation", "evaluations", "best_loss", "mean_loss", "diversity")
 
 
 class Loop(TypedDict, total=False):
     """What goes round."""
 
+    search: Search
     population: State
-    summary: Summary
-    history: list[Row]
-    controls: Controls
+    loss: Loss | None
+    """With the verdicts that it has taken in."""
+    verdicts: int
+    """How many those are."""
+    turn: Turn
 
 
+@dataclass(frozen=True)
 class Machine:
-    """Runs a search under some of the agents. An agent that is left out keeps its factor at the default."""
+    """A search under the agents. With no ``loss`` it is a black box, which verdicts steer but cannot join."""
 
-    def __init__(
-        self,
-        search: Search,
-        caller: Caller,
-        glossary: Glossary,
-        agents: Sequence[Agent] = AGENTS,
-        progress: Progress = silent,
-    ) -> None:
-        self._search = search
-        self._caller = caller
-        self._glossary = glossary
-        self._agents = agents
-        self._progress = progress
+    search: Search
+    interview: Interview
+    loss: Loss | None = None
+    steering: Steering = field(default_factory=Steering)
+    progress: Progress = silent
 
-    def run(self, *, tracing: bool = False) -> Outcome:
-        """Search to the end."""
-        steps = STEPS_A_GENERATION * (self._search.evolution.options.max_generations + 2)
-        with _tracing(tracing):
-            start = Loop(history=[], controls=Controls())
-            end = self._wire().compile().invoke(start, {"recursion_limit": steps})
-        state, last = end["population"], end["summary"]
-        assert last.stop is not None
-        edges = self._search.best_edges(state)
-        return Outcome(edges, last.best_loss, last.stop, last.generation, last.evaluations, end["history"])
-
-    def _wire(self) -> StateGraph:
+    def run(self) -> tuple[Outcome, Loss | None]:
+        """Search to the end. The loss comes back with the model's verdicts in it."""
         graph = StateGraph(Loop)
         graph.add_node("evolve", self._evolve)
-        graph.add_node("decide", self._decide)
+        agents = {name: agent for name, agent in vars(self.steering.team).items() if agent}
+        for name, agent in agents.items():
+            graph.add_node(name, partial(_decide, agent))
+        self.interview.idle |= vars(self.steering.team).keys() - agents.keys()
+        graph.add_node("rescore", self._rescore)
+        steps = [*agents, "rescore", "evolve"]
         graph.add_edge(START, "evolve")
-        graph.add_conditional_edges("evolve", self._go_on)
-        graph.add_edge("decide", "evolve")
-        return graph
+        graph.add_conditional_edges("evolve", lambda state: END if _is_done(state) else steps[0])
+        for step, following in pairwise(steps):
+            graph.add_edge(step, following)
+
+        limit = len(steps) * (self.search.evolution.options.max_generations + 2)
+        with _tracing(self.steering.langsmith):
+            start = Loop(search=self.search, loss=self.loss, verdicts=0)
+            end = graph.compile().invoke(start, {"recursion_limit": limit})
+        return end["search"].outcome(end["population"], end["turn"].history), end["loss"]
 
     def _evolve(self, state: Loop) -> Loop:
-        controls = state["controls"]
-        if "population" in state:
-            population = self._search.step(state["population"], controls)
-        else:
-            population = self._search.start()
-        summary = self._search.summary(population)
+        search, loss, interview, is_first = (
+            state["search"],
+            state["loss"],
+            self.interview,
+            "turn" not in state,
+        )
+        controls = self.steering.controls if is_first else state["turn"].controls
+        population = search.start() if is_first else search.step(state["population"], controls)
+        summary = search.summary(population)
         if summary.generation and summary.generation % GENERATIONS_A_MESSAGE == 0:
-            self._progress(f"  generation {summary.generation}: loss {summary.best_loss:,.1f}")
-        row = {column: getattr(summary, column) for column in SUMMARY_COLUMNS}
-        row |= {"ap": controls.ap, "pf": controls.pf, "nf": controls.nf}
-        return {"population": population, "summary": summary, "history": [*state["history"], row]}
+            self.progress(f"  generation {summary.generation}: loss {summary.best_loss:,.1f}")
+        if interview.caller.calls_left:
+            edges = search.best_edges(population)
+            interview.agenda.review(loss.chance if loss else _unknown(search, edges), edges)
+        wanted = interview.open_calls()
+        if is_first:
+            interview.begin(sum(wanted))
+        interview.allot(POSITIVE_SHARE, wanted)
+        history = [*([] if is_first else state["turn"].history), summary.row(controls)]
+        trust = loss.trust["model"].link if loss and "model" in loss.trust else None
+        controls = replace(controls, promote=(), remove=())
+        return {"population": population, "turn": Turn(summary, controls, history, interview, wanted, trust)}
 
-    def _go_on(self, state: Loop) -> str:
-        return END if state["summary"].stop else "decide"
+    def _rescore(self, state: Loop) -> Loop:
+        """New verdicts change the loss, and with it each KC's shortlist. The population moves over."""
+        verdicts, search = self.interview.verdicts, state["search"]
+        if self.loss is None or len(verdicts) == state["verdicts"]:
+            return {}
+        loss = self.loss.with_verdicts(verdicts)
+        following = TableSearch(loss.table(), search.evolution.seed, search.evolution.options)
+        population = following.adopt(state["population"], search.evolution.space)
+        return {"search": following, "population": population, "loss": loss, "verdicts": len(verdicts)}
 
-    def _decide(self, state: Loop) -> Loop:
-        summary, changes = state["summary"], dict[str, Any]()
-        questions = [
-            agent.question(summary, state["controls"], state["history"], self._glossary)
-            for agent in self._agents
-        ]
-        for agent, decision in zip(self._agents, self._caller.ask_all(questions), strict=True):
-            changes |= agent.changes(decision, summary)
-        return {"controls": Controls(**changes)}
+
+def _decide(agent: Agent, state: Loop) -> Loop:
+    return {"turn": replace(state["turn"], controls=agent(state["turn"]))}
+
+
+def _is_done(state: Loop) -> bool:
+    """A search that has converged goes on while the agents have questions that could change its loss."""
+    turn = state["turn"]
+    has_questions = state["loss"] is not None and any(turn.wanted)
+    has_time = turn.summary.generation < state["search"].evolution.options.max_generations
+    return turn.summary.stop is not None and not (has_questions and has_time)
+
+
+def _unknown(search: Search, edges: list[Pair]) -> Floats:
+    """The chances where a loss gives none: each KC is open, and each edge of the best graph is in doubt."""
+    kcs = search.evolution.space.nodes
+    chance = np.full((kcs, kcs), 1 / kcs, np.float32)
+    for edge in edges:
+        chance[edge] = 0.5
+    return chance
 
 
 @contextmanager

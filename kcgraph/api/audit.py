@@ -12,8 +12,6 @@ from kcgraph.data.log import Log
 from kcgraph.data.read import LogOptions, LogSource, log_files, read_log
 from kcgraph.data.sufficiency import require_enough
 from kcgraph.errors import KcgraphError
-from kcgraph.evidence.answers.study import default_tracer
-from kcgraph.evidence.answers.support import Scales
 from kcgraph.evidence.audit import Audit, Auditor, Finding
 from kcgraph.evidence.effects import effects_and_mastery
 from kcgraph.files import PathLike, write_csv
@@ -48,16 +46,14 @@ def audit(
     pairs = list(dict.fromkeys(place for place in located.values() if not isinstance(place, str)))
 
     with open_workers(None) as workers:
-        job = Job(
-            answers, answers.kcs, default_tracer(answers), None, Constraints(include=tuple(pairs)), seed
+        job = Job(answers, answers.kcs, None, Constraints(include=tuple(pairs)), seed)
+        shown = infer(job, workers, progress=progress).loss.answers
+        lacking = _lacking(
+            [pair for pair, support in shown.supported.items() if support.direction_known], pairs
         )
-        inference = infer(job, workers, progress=progress)
-        studied, found = inference.study, inference.outcome.edges
-        links = [link for link in inference.links if link.status == "supported"]
-        lacking = _lacking([link.pair for link in links if link.direction_known], pairs)
-        effects, _ = effects_and_mastery(answers, studied.tracer, pairs + lacking, workers)
+        effects, _ = effects_and_mastery(answers, None, pairs + lacking, workers)
 
-    auditor = Auditor(Scales(studied.evidence, found), links)
+    auditor = Auditor(shown)
     findings = []
     for edge, place in located.items():
         if isinstance(place, str):

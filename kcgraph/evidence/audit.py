@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from math import log
 from typing import Any, Literal
@@ -11,9 +10,9 @@ import polars as pl
 
 from kcgraph.arrays import Pair
 from kcgraph.data.sufficiency import THIN_STUDENTS
-from kcgraph.evidence.answers.support import DIRECTION_LOG_ODDS, Scales
-from kcgraph.evidence.assembly import Link
-from kcgraph.graphs.dag import Dag
+from kcgraph.evidence.answers.findings import Findings
+from kcgraph.evidence.edges import DIRECTION_LOG_ODDS
+from kcgraph.graphs.dag import digraph, reachability
 from kcgraph.wording import counted, percent, printable
 
 Verdict = Literal["supported", "reversed", "cannot tell", "missing"]
@@ -93,35 +92,29 @@ class Audit:
 class Auditor:
     """Judges pairs against the graph that the answers support."""
 
-    def __init__(self, scales: Scales, links: Sequence[Link]) -> None:
-        self._scales = scales
-        self._directed = Dag(scales.dag.size, [link.pair for link in links if link.direction_known])
-        self._undirected = {frozenset(link.pair) for link in links if not link.direction_known}
+    def __init__(self, findings: Findings) -> None:
+        self._findings = findings
+        directed = [pair for pair, support in findings.supported.items() if support.direction_known]
+        self._directed = set(directed)
+        self._leads = reachability(digraph(len(findings.log_odds), directed))
 
     def judge(self, pair: Pair, students: int) -> tuple[Verdict, str]:
         """The verdict on an edge of the map, and its reason."""
-        prerequisite, dependent = pair
-        directed = self._directed
-        if prerequisite in directed.parents[dependent]:
-            return "supported", "a direct prerequisite"
-        if directed.descendants[prerequisite] >> dependent & 1:
-            return "supported", "a prerequisite by way of other KCs"
-        if directed.descendants[dependent] >> prerequisite & 1:
+        findings, reverse = self._findings, (pair[1], pair[0])
+        if self._leads[pair]:
+            return (
+                "supported",
+                "a direct prerequisite" if pair in self._directed else "a prerequisite by way of other KCs",
+            )
+        if self._leads[reverse]:
             return "reversed", "the first builds on the second"
-        if frozenset(pair) in self._undirected:
+        if pair in findings.supported or reverse in findings.supported:
             return "cannot tell", "the two are linked, but either could come first"
         if students < THIN_STUDENTS:
             return "cannot tell", f"only {counted(students, 'student')} answered both"
-        if refusal := self._scales.evidence.refusal:
-            return "cannot tell", refusal
-        gain = self._scales.gain_from_results(pair)
-        if gain is None:
-            return "cannot tell", "not tested, as the map gives this KC too many prerequisites"
-        if gain >= max(
-            CONFIRMING_GAIN,
-            (self._scales.gain_from_results((dependent, prerequisite)) or 0) + DIRECTION_LOG_ODDS,
-        ):
+        rival = max(
+            findings.prior_log_odds + CONFIRMING_GAIN, findings.log_odds[reverse] + DIRECTION_LOG_ODDS
+        )
+        if findings.log_odds[pair] >= rival:
             return "supported", "a prerequisite, on weaker evidence"
-        if gain <= -CONFIRMING_GAIN:
-            return "cannot tell", "no sign of it, though an effect of the usual size would have shown"
         return "cannot tell", "the evidence is too weak either way"

@@ -11,22 +11,25 @@ _CHEAP = 2e10
 """Dense multiplications that take less time than importing SciPy."""
 
 
-def pair_sums(student: Ints, kc: Ints, values: Floats, kcs: int) -> Floats:
-    """(kcs, kcs) float32: the sum over students of their value for one KC times that for another.
+def pair_sums(row: Ints, kc: Ints, values: Floats, kcs: int, others: Floats | None = None) -> Floats:
+    """(kcs, kcs) float32: the sum over rows of one KC's value times another's, or times its ``others``.
 
-    The arrays list each (student, KC) at most once, sorted by student. What they leave out counts as 0.
+    A row is usually a student. The arrays list each (row, KC) at most once, sorted by row. What they leave
+    out counts as 0.
     """
-    counts = np.bincount(student)
+    counts = np.bincount(row)
+    sides = [values] if others is None else [values, others]
     if len(counts) * kcs**2 > _CHEAP + _SPARSE_COST * (counts @ counts):
         from scipy.sparse import csr_array
 
-        table = csr_array((values.astype(np.float32), (student, kc)), shape=(len(counts), kcs))
-        return (table.T @ table).toarray()
+        tables = [csr_array((side.astype(np.float32), (row, kc)), (len(counts), kcs)) for side in sides]
+        return (tables[0].T @ tables[-1]).toarray()
     sums = np.zeros((kcs, kcs), np.float32)
     height = max(1, _BLOCK_CELLS // max(kcs, 1))
     for first in range(0, len(counts), height):
-        part = slice(*np.searchsorted(student, [first, first + height]))
-        block = np.zeros((min(height, len(counts) - first), kcs), np.float32)
-        block[student[part] - first, kc[part]] = values[part]
-        sums += block.T @ block
+        part = slice(*np.searchsorted(row, [first, first + height]))
+        blocks = np.zeros((len(sides), min(height, len(counts) - first), kcs), np.float32)
+        for block, side in zip(blocks, sides, strict=True):
+            block[row[part] - first, kc[part]] = side[part]
+        sums += blocks[0].T @ blocks[-1]
     return sums

@@ -1,84 +1,205 @@
-"""Edges that students' pathways suggest. They show what is taught first, not what is needed first."""
+"""Pathways: which KC students come from when they start another, or else who attempts what.
+
+They show what is taught or chosen first, which may not be what is needed first.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from kcgraph.arrays import Bools, Floats, Ints
+from kcgraph.arrays import Floats, Ints, spans
 from kcgraph.data.log import Log
-from kcgraph.data.sufficiency import THIN_STUDENTS
+from kcgraph.data.sampling import split
 from kcgraph.evidence.pair_sums import pair_sums
-from kcgraph.evidence.pathways_order import order_edges
-from kcgraph.kt.sitting_cells import SittingCells
+from kcgraph.evidence.source import Features
+from kcgraph.graphs.dag import find_cycle
+from kcgraph.workers import Workers
 
-_CO_TAGGED = 0.25
-
-
-def pathway_edges(log: Log) -> list[tuple[int, int, float]]:
-    """(prerequisite, dependent, confidence) by KC index, best first. They may form cycles.
-
-    The confidence is the rough chance of being a true direct prerequisite.
-    """
-    if len(log.kcs) < 2 or not len(log.tag_kc):
-        return []
-    cells = SittingCells.of(log)
-    apart = _apart(cells)
-    edges, ordered = attempt_edges(cells, apart), order_edges(cells, apart)
-    if ordered:
-        # The order is the more direct witness, so who attempts what can only confirm it.
-        edges = {pair: edges.get(pair, confidence) for pair, confidence in ordered.items()}
-    return sorted(((*pair, c) for pair, c in edges.items()), key=lambda edge: (-edge[2], edge))
+RECENCY = (0.5, 0.25, 0.125, 0.0625)
+"""The weights of the last KC started, the one before it, and so on."""
+MOST_STARTED_AT_ONCE = 12
+"""More KCs than this at one time are a whole exam, and no step on a path."""
+FEW_STUDENTS = 10
+"""Shares are taken as if this many more students had shown nothing."""
+RIDGE = 2.0
+_ANSWERS_CHECKED = 30_000
+_DAY = 86_400
 
 
-def _apart(cells: SittingCells) -> Bools:
-    """(kcs, kcs) False for two KCs that share many of either's answers, and so are met together."""
-    log, shared = cells.log, cells.shared
-    together = pair_sums(shared.owner, log.tag_kc[shared.tags], np.ones(len(shared.tags)), len(log.kcs))
-    few = together <= _CO_TAGGED * np.bincount(log.tag_kc, minlength=len(log.kcs)).astype(np.float32)
-    return few & few.T
+@dataclass(frozen=True, eq=False)
+class Visits:
+    """A row for each student and KC that they attempted, by student and then by when they started it."""
+
+    kcs: int
+    student: Ints
+    kc: Ints
+    moment: Ints
+    """When it was started. Answers with one time share a moment."""
+    success: Floats
+    """The student's share of right answers on it."""
+    starts: Floats
+    """(kcs, kcs) How many students started the column's KC straight after an answer on the row's."""
+    returns: Floats
+    """(kcs, kcs) How often they went from the row's KC back to the column's, which they had met before."""
+
+    @classmethod
+    def of(cls, log: Log, workers: Workers) -> Visits:
+        """Find them a shard at a time."""
+        kcs, groups, rows = len(log.kcs), split(log, np.arange(len(log.students))), []
+        moves = np.zeros(2 * kcs**2, np.float32)
+        parts = workers.map(_visits, map(log.of_students, groups))
+        for students, (student, kc, moment, success, codes) in zip(groups, parts, strict=True):
+            rows.append((students[student], kc, moment + log.student_start[students[0]], success))
+            np.add.at(moves, codes, np.float32(1))
+        student, kc, moment, success = map(np.concatenate, zip(*rows, strict=True))
+        return cls(kcs, student, kc, moment, success, *moves.reshape(2, kcs, kcs))
+
+    def sums(self, values: Floats | None = None) -> Floats:
+        """(kcs, kcs) The sum of the row's values, or a count, over the students who attempted both KCs."""
+        ones = np.ones(len(self.kc), np.float32)
+        if values is None:
+            return pair_sums(self.student, self.kc, ones, self.kcs)
+        return pair_sums(self.student, self.kc, values, self.kcs, ones)
+
+    @cached_property
+    def both(self) -> Floats:
+        """(kcs, kcs) How many students attempted both KCs."""
+        return self.sums()
+
+    @cached_property
+    def met(self) -> Floats:
+        """(kcs,) How many attempted each."""
+        return np.diag(self.both).copy()
+
+    @cached_property
+    def choice(self) -> float:
+        """How far students take different KCs: 0 where all follow one timetable, though some drop out."""
+        fewer = np.minimum.outer(self.met, self.met)
+        return 1 - float(self.both.sum() / max(fewer.sum(), 1))
 
 
-_MIN_SCORE = 0.15
-_NEAR_TIE = 0.9
-_WIDER_Z = 2.0
-_MIN_Z = 3.0
+def _visits(log: Log) -> tuple[Ints, Ints, Ints, Floats, Ints]:
+    """A shard's rows, and the place of each of its moves between KCs in ``starts`` or ``returns``."""
+    kcs, answer, kc = len(log.kcs), log.tag_answer, log.tag_kc.astype(np.intp)
+    cell = log.student[answer].astype(np.intp) * kcs + kc
+    first = np.full(len(log.students) * kcs, len(cell))
+    np.minimum.at(first, cell, np.arange(len(cell)))
+    tags = np.sort(first[first < len(cell)])
+    success = np.bincount(cell, log.correct[answer])[cell[tags]] / np.bincount(cell)[cell[tags]]
+    is_first = np.diff(log.student, prepend=-1) > 0
+    is_later = is_first | (True if log.time is None else np.diff(log.time, prepend=0) != 0)
+    # Only an answer that stands alone at its time, and has one KC, says where a student came from.
+    is_origin = is_later & np.roll(is_later & ~is_first, -1) & (np.diff(log.tag_start) == 1)
+    origin = kc[log.tag_start[answer] - 1]
+    moves = np.flatnonzero(is_origin[answer - 1] & (origin != kc))
+    codes = ((first[cell[moves]] != moves) * kcs + origin[moves]) * kcs + kc[moves]
+    started = answer[tags]
+    return log.student[started], kc[tags], np.cumsum(is_later)[started], success.astype(np.float32), codes
 
 
-def attempt_edges(cells: SittingCells, allowed: Bools) -> dict[tuple[int, int], float]:
-    """The confidence of each KC's best ``allowed`` (prerequisite, dependent) pair, and of any near tie.
-
-    A pair scores the correlation of attempting the two, times the cube of the share of the dependent's
-    students who attempted the prerequisite. The correlation alone would favour a sibling, and the share
-    alone the first KC of the course.
-    """
-    kcs, everyone = len(allowed), len(cells.log.students)
-    both = pair_sums(cells.student, cells.kc, np.ones(len(cells.kc)), kcs)
-    met = np.diag(both).astype(float)
-    first, second = np.nonzero(allowed & (both >= np.maximum(met / 2, THIN_STUDENTS).astype(np.float32)))
-    only_one = met[first] + met[second] - 2 * both[first, second]
-    wider = (met[first] - met[second] > _WIDER_Z * np.sqrt(only_one)) & (met[first] < everyone)
-    first, second = first[wider], second[wider]
-    common, spread = both[first, second], np.sqrt(met * (1 - met / everyone))
-    correlation = (common - met[first] * met[second] / everyone) / (spread[first] * spread[second])
-    score = correlation * (common / met[second]) ** 3
-    best = np.zeros(kcs)
-    np.maximum.at(best, second, score)
-    chosen = score >= np.maximum(_MIN_SCORE, _NEAR_TIE * best[second])
-    first, second, score, common = first[chosen], second[chosen], score[chosen], common[chosen]
-    real = _beyond_activity(cells, first, second, common) >= _MIN_Z
-    pairs = zip(first[real].tolist(), second[real].tolist(), strict=True)
-    return dict(zip(pairs, (0.42 + 0.2 * score[real]).tolist(), strict=True))
+def pathway_features(log: Log, visits: Visits) -> Features | None:
+    """By the order where the log has a real one, or else by attempts. None where there is neither."""
+    is_ordered = log.ordered and not _is_listing(log)
+    if not is_ordered and visits.met.min() == len(log.students):
+        return None
+    both, met = visits.both, visits.met
+    wider = np.log((met[:, None] + 1) / (met + 1))
+    covariance, z = _beyond_activity(visits)
+    together = np.clip(z / 2 - 1, 0, 1) * (1 - _share_items(log))
+    share = together * both / (met + FEW_STUDENTS)
+    shares = [-np.log(1.02 - share), np.log(share.T + 0.02)]
+    if is_ordered:
+        steps = [_excess(counts, met) for counts in (visits.starts, _started_after(visits), visits.returns.T)]
+        return Features("order", steps + shares, [_earlier(visits), wider])
+    right = visits.sums(visits.success) / np.maximum(both, 1)
+    did_well = (right - np.diag(right)[:, None]) * both / (both + 3 * FEW_STUDENTS)
+    predicts = np.log(together * np.maximum(_slopes(covariance), 0) + 0.01)
+    return Features("attempts", [predicts, together * did_well, *shares], [wider])
 
 
-def _beyond_activity(cells: SittingCells, first: Ints, second: Ints, common: Floats) -> Floats:
-    """A z score of having this many students in common, given how many KCs each student attempted.
+def _started_after(visits: Visits) -> Floats:
+    """How many started the column's KC soon after they started the row's, weighted by how soon."""
+    begin = np.flatnonzero(np.diff(visits.moment, prepend=-1))
+    size, student = np.diff(begin, append=len(visits.kc)), visits.student[begin]
+    few = size <= MOST_STARTED_AT_ONCE
+    counts = np.zeros(visits.kcs**2, np.float32)
+    for lag, weight in enumerate(RECENCY, 1):
+        old = np.flatnonzero(few[:-lag] & few[lag:] & (student[:-lag] == student[lag:]))
+        new, each = spans(begin[old + lag], size[old + lag]), np.repeat(old, size[old + lag])
+        pair = visits.kc[spans(begin[each], size[each])] * visits.kcs + np.repeat(visits.kc[new], size[each])
+        np.add.at(counts, pair, np.repeat(weight / size[each], size[each]).astype(np.float32))
+    return counts.reshape(visits.kcs, visits.kcs)
 
-    Busy students attempt more of everything, which is no pathway.
-    """
-    kcs = len(cells.log.kcs)
-    band = (8 * np.log1p(np.bincount(cells.student))).astype(int)
-    size = np.bincount(band)
-    met = np.bincount(cells.kc * len(size) + band[cells.student], minlength=kcs * len(size))
-    share = met.reshape(kcs, -1) / np.maximum(size, 1)
-    spread = share * (1 - share)
-    return (common - (share[first] * share[second]) @ size) / np.sqrt(
-        (spread[first] * spread[second]) @ size + 1
-    )
+
+def _excess(counts: Floats, met: Floats) -> Floats:
+    """The log share of the column's students who took a step, beyond what random practice would give."""
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / max(float(counts.sum()), 1)
+    share = np.maximum(counts - expected - np.sqrt(expected), 0) / (met + FEW_STUDENTS)
+    return np.log(share + np.float32(1.5 / len(met)))
+
+
+def _earlier(visits: Visits) -> Floats:
+    """From -1 to 1: how much earlier on their paths students start the row's KC than the column's."""
+    step = np.cumsum(np.diff(visits.moment, prepend=-1) != 0)
+    opening = np.flatnonzero(np.diff(visits.student, prepend=-1))
+    place = np.log1p(step - np.repeat(step[opening], np.diff(opening, append=len(step))), dtype=np.float32)
+    total, squares = visits.sums(place), visits.sums(place**2)
+    spread = squares + squares.T - 2 * pair_sums(visits.student, visits.kc, place, visits.kcs)
+    return (total.T - total) / np.sqrt((np.maximum(spread, 0) + 1) * (visits.both + FEW_STUDENTS))
+
+
+def _slopes(covariance: Floats) -> Floats:
+    """Ridge regressions of attempting the row's KC on attempting each other one. They tell a KC's own
+    neighbours from those of its neighbours."""
+    spread = np.sqrt(np.diag(covariance) + 1)
+    ridge = RIDGE * np.eye(len(spread), dtype=np.float32)
+    precision = np.linalg.inv(covariance / np.outer(spread, spread) + ridge)
+    return -precision / np.diag(precision)[:, None] * spread[:, None] / spread
+
+
+def _beyond_activity(visits: Visits) -> tuple[Floats, Floats]:
+    """Students in common beyond those expected, and its z score. Busy students attempt more of everything."""
+    band = (8 * np.log1p(np.bincount(visits.student))).astype(int)
+    size = np.bincount(band).astype(np.float32)
+    met = np.bincount(visits.kc * len(size) + band[visits.student], minlength=visits.kcs * len(size))
+    share = met.reshape(visits.kcs, -1).astype(np.float32) / np.maximum(size, 1)
+    excess, variance = visits.both - share * size @ share.T, share * (1 - share)
+    return excess, excess / np.sqrt(variance * size @ variance.T + 1)
+
+
+def _share_items(log: Log) -> Floats:
+    """The share of either KC's answers that have both. Such KCs are attempted together by design."""
+    tags = np.flatnonzero((np.diff(log.tag_start) > 1)[log.tag_answer])
+    row = np.unique(log.tag_answer[tags], return_inverse=True)[1]
+    shares = pair_sums(row, log.tag_kc[tags], np.ones(len(tags)), len(log.kcs))
+    shares /= np.maximum(np.bincount(log.tag_kc, minlength=len(log.kcs)), 1)
+    return np.minimum(2 * np.maximum(shares, shares.T), 1)
+
+
+def _is_listing(log: Log) -> bool:
+    """Whether the order is that of an exam paper, or of a file sorted by some key of its items or KCs."""
+    if log.item_quizzes:
+        return False
+    if log.time is not None:
+        lasted = log.time[log.student_start[1:] - 1] - log.time[log.student_start[:-1]]
+        if np.median(lasted) >= _DAY:
+            return False
+    head = np.arange(min(len(log), _ANSWERS_CHECKED))
+    student, item = log.student[head], log.item[head]
+    # With no item column, each KC stands as one item, and one answer on each is no sign of an exam.
+    complete = len(log.items) > len(log.kcs) and len(log) >= 0.9 * len(log.students) * len(log.items)
+    if complete and np.bincount(student * len(log.items) + item).max() == 1:
+        return True
+    single = head[log.tag_start[head + 1] - log.tag_start[head] == 1]
+    by_kc = log.time is None and _is_rigid(student[single], log.tag_kc[log.tag_start[single]])
+    return by_kc or _is_rigid(student, item)
+
+
+def _is_rigid(student: Ints, value: Ints) -> bool:
+    """Whether students move from value to value, and one ranking of the values fits all their moves."""
+    moves = np.flatnonzero((np.diff(student) == 0) & (np.diff(value) != 0))
+    steps = set(zip(value[moves].tolist(), value[moves + 1].tolist(), strict=True))
+    return bool(steps) and not any((b, a) in steps for a, b in steps) and not find_cycle(sorted(steps))

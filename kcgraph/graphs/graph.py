@@ -16,6 +16,8 @@ Status = Literal["supported", "suggested", "required"]
 Source = Literal["answers", "pathways", "names", "prior", "model"]
 Basis = Source | Literal["user"]
 SOURCES: tuple[Source, ...] = get_args(Source)
+LIKELY = 0.5
+"""From this confidence up, an edge is likelier true than not."""
 STATUSES: tuple[Status, ...] = get_args(Status)
 
 
@@ -69,7 +71,7 @@ class Edge:
     @property
     def likely(self) -> bool:
         """Whether advice may rest on it: it is required, or likelier true than not."""
-        return self.status == "required" or self.confidence >= 0.5
+        return self.status == "required" or self.confidence >= LIKELY
 
     @property
     def sources(self) -> dict[Source, float]:

@@ -70,14 +70,16 @@ class Evolution:
         ranks = space.sort(present, rng)
         return Offspring(space.vectors(present & space.in_order(ranks)), ranks, rates, superior)
 
-    def tell(self, state: State, offspring: Offspring, losses: Floats) -> State:
-        """The next state, given the offspring's losses."""
+    def tell(
+        self, state: State, offspring: Offspring, losses: Floats, *, estimate_credit: bool = True
+    ) -> State:
+        """The next state, given the offspring's losses. One who knows the credit need not estimate it."""
         edges = np.concatenate([state.edges, offspring.edges])
         pooled = np.concatenate([state.losses, losses])
         survivors = self._survivors(edges, pooled)
         improvement = float(state.losses[0] - pooled.min()) if state.generation >= 0 else 0.0
         after = replace(
-            self._learn(state, offspring, losses) if state.generation >= 0 else state,
+            self._learn(state, offspring, losses, estimate_credit) if state.generation >= 0 else state,
             edges=edges[survivors],
             losses=pooled[survivors],
             generation=state.generation + 1,
@@ -103,14 +105,14 @@ class Evolution:
         added[positive:], dropped[:positive] = False, False
         return feedback.with_arcs(self.space, present, added) & ~dropped
 
-    def _learn(self, state: State, offspring: Offspring, losses: Floats) -> State:
+    def _learn(self, state: State, offspring: Offspring, losses: Floats, estimate_credit: bool) -> State:
         gains = state.losses - losses
         changes = self.space.present(offspring.edges).astype(np.int8) - self.space.present(state.edges)
         credit, doubt = state.credit, state.doubt
-        if self.options.additions.credit:
-            credit, doubt = feedback.share_gains(credit, doubt, changes, gains)
-        else:
+        if not self.options.additions.credit:
             credit = feedback.count_new_edges(changes, gains)
+        elif estimate_credit:
+            credit, doubt = feedback.share_gains(credit, doubt, changes, gains)
         better = gains > TOLERANCE
         groups = [better[: offspring.superior], *np.array_split(better[offspring.superior :], 2)]
         memory = shade.remember(state.memory, offspring.rates, gains)

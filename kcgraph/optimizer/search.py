@@ -1,7 +1,7 @@
 """Whole generations: ask, score and tell, for a black-box loss and for a loss table."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -57,9 +57,19 @@ class Search(ABC):
         state = self.start()
         while not state.stop:
             state = self.step(state, Controls())
+        return self.outcome(state, [])
+
+    def outcome(self, state: State, history: Sequence[dict[str, float]]) -> Outcome:
+        """The end of a search that has stopped."""
         last = self.summary(state)
+        assert last.stop is not None
         return Outcome(
-            self.best_edges(state), last.best_loss, state.stop, last.generation, last.evaluations, []
+            self.best_edges(state),
+            last.best_loss,
+            last.stop,
+            last.generation,
+            last.evaluations,
+            list(history),
         )
 
     def summary(self, state: State) -> Summary:
@@ -109,12 +119,29 @@ class TableSearch(Search):
         if state.generation >= 0:
             graphs = self._select(graphs, state)
         offspring = replace(offspring, edges=space.vectors(graphs.present))
-        after = self.evolution.tell(state, offspring, graphs.totals)
+        # The table gives exactly the credit that ``tell`` could only estimate.
+        after = self.evolution.tell(state, offspring, graphs.totals, estimate_credit=False)
         if after.stop and additions.greedy_floor:
             after = self._with_greedy_floor(after)
-        # The table gives exactly the credit that ``tell`` can only estimate.
         credit = scorer.credit(space.present(after.edges[0])) if additions.credit else after.credit
         return replace(after, credit=credit, evaluations=state.evaluations + scorer.lookups / space.nodes)
+
+    def adopt(self, state: State, space: EdgeSpace) -> State:
+        """A population from another table's ``space``, scored on this one, less the edges that it lacks."""
+        self._scorer.lookups = 0
+        graphs = self._scorer.score(
+            np.array([self._space.among(space.listed(own)) for own in space.present(state.edges)])
+        )
+        order = np.argsort(graphs.totals, kind="stable")
+        return replace(
+            self.evolution.empty(),
+            edges=self._space.vectors(graphs.present[order]),
+            losses=graphs.totals[order],
+            credit=self._scorer.credit(graphs.present[order[0]]) * self._additions.credit,
+            memory=state.memory,
+            generation=state.generation,
+            evaluations=state.evaluations + self._scorer.lookups / space.nodes,
+        )
 
     def _develop(self, offspring: Offspring, controls: Controls, generation: int) -> Scored:
         """Score the offspring, after making the most of their topological orders."""

@@ -1,10 +1,7 @@
 """Everything that a search carries from one generation to the next."""
 
-import io
 from dataclasses import dataclass
-from typing import Any, Literal
-
-import numpy as np
+from typing import Literal
 
 from kcgraph.arrays import Floats, Ints
 
@@ -36,18 +33,3 @@ class State:
     stalled: int = 0
     """Generations since the best loss fell."""
     stop: Stop | None = None
-
-    def to_bytes(self) -> bytes:
-        """A compact copy for a checkpoint. Loading it runs no code."""
-        values: dict[str, Any] = vars(self) | {"stop": self.stop or ""}
-        buffer = io.BytesIO()
-        np.savez_compressed(buffer, **values)
-        return buffer.getvalue()
-
-    @staticmethod
-    def from_bytes(data: bytes) -> "State":
-        """The state that ``to_bytes`` was given."""
-        with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
-            values = {name: array if array.ndim else array.item() for name, array in arrays.items()}
-        values["stop"] = values["stop"] or None
-        return State(**values)

@@ -4,23 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kcgraph.arrays import Pair
+from kcgraph.optimizer.controls import Controls
 from kcgraph.optimizer.feedback import advantage
 from kcgraph.optimizer.space import EdgeSpace
 from kcgraph.optimizer.state import State, Stop
 
-STAKES_SHOWN = 8
-
-
-@dataclass(frozen=True)
-class Stake:
-    """An edge that is not settled."""
-
-    parent: int
-    node: int
-    credit: float
-    """By how much it lowers the loss, against no edge or the opposite edge. Negative where it raises it."""
-    share: float
-    """The share of the population that has it."""
+EDGES_SHOWN = 8
 
 
 @dataclass(frozen=True)
@@ -37,17 +27,23 @@ class Summary:
     """Generations since the best loss fell."""
     diversity: float
     """The mean share of pairs in which a member differs from the best one."""
-    superior_success: float
-    """The share of the superior sub-population's offspring that beat their parents."""
-    positive_success: float
-    """The same for the better half of the explorers."""
-    negative_success: float
-    """The same for the worse half."""
-    helpful: tuple[Stake, ...]
+    success: dict[str, float]
+    """The share of offspring that beat their parents: those ``refining``, and the better (``positive``) and
+    the worse (``negative``) half of the explorers."""
+    helpful: tuple[Pair, ...]
     """Edges that lower the loss and that some members lack, with the most at stake first."""
-    harmful: tuple[Stake, ...]
+    harmful: tuple[Pair, ...]
     """Edges that raise the loss and that some members have, with the most at stake first."""
     stop: Stop | None
+
+    def row(self, controls: Controls) -> dict[str, float]:
+        """Its line of the history, with the controls that it ran under."""
+        columns = ("generation", "evaluations", "best_loss", "mean_loss", "diversity")
+        return {name: getattr(self, name) for name in columns} | {
+            "ap": controls.ap,
+            "pf": controls.pf,
+            "nf": controls.nf,
+        }
 
 
 def summarise(space: EdgeSpace, state: State) -> Summary:
@@ -55,14 +51,10 @@ def summarise(space: EdgeSpace, state: State) -> Summary:
     share = space.present(state.edges).mean(axis=0)
     credit = advantage(space, state.credit)
 
-    def largest(at_stake: np.ndarray) -> tuple[Stake, ...]:
-        arcs = np.argsort(-at_stake, kind="stable")[:STAKES_SHOWN]
-        return tuple(
-            Stake(int(space.parent[arc]), int(space.child[arc]), float(credit[arc]), float(share[arc]))
-            for arc in arcs[at_stake[arcs] > 0]
-        )
+    def largest(at_stake: np.ndarray) -> tuple[Pair, ...]:
+        arcs = np.argsort(-at_stake, kind="stable")[:EDGES_SHOWN]
+        return tuple((int(space.parent[arc]), int(space.child[arc])) for arc in arcs[at_stake[arcs] > 0])
 
-    superior, positive, negative = state.success.tolist()
     return Summary(
         generation=state.generation,
         evaluations=int(np.ceil(state.evaluations)),
@@ -71,9 +63,7 @@ def summarise(space: EdgeSpace, state: State) -> Summary:
         improvement=state.improvement,
         stalled=state.stalled,
         diversity=float((state.edges != state.edges[0]).sum() / max(state.edges.size, 1)),
-        superior_success=superior,
-        positive_success=positive,
-        negative_success=negative,
+        success=dict(zip(("refining", "positive", "negative"), state.success.tolist(), strict=True)),
         helpful=largest(credit * (1 - share)),
         harmful=largest(-credit * share),
         stop=state.stop,

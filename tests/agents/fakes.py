@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import polars as pl
-
 from kcgraph.agents.agent import Decision
+
 from kcgraph.agents.backends.backend import Reply
 from kcgraph.agents.caller import Question
 from kcgraph.data.frame import log_frame

@@ -4,13 +4,13 @@ from itertools import permutations
 
 import numpy as np
 import pytest
-
 from benchmarks.judges import ScriptedJudge, scores
+from kcgraph.evidence.assembly import assemble
+from kcgraph.evidence.opinions import MOST_LOG_ODDS, opinion_log_odds, pairs_to_judge
+
 from kcgraph.agents.backends.mock import MockBackend
 from kcgraph.evidence.answers.gains import Evidence, members
 from kcgraph.evidence.answers.support import Scales
-from kcgraph.evidence.assembly import assemble
-from kcgraph.evidence.opinions import MOST_LOG_ODDS, opinion_log_odds, pairs_to_judge
 from kcgraph.graphs.constraints import Constraints
 from kcgraph.simulator.courses import simulate_course
 from kcgraph.simulator.spec import CourseSpec

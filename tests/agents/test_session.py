@@ -7,15 +7,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from kcgraph.agents.agent import AGENTS, FeedbackDecision
+from kcgraph.agents.judge import BATCH, Opinion
+from kcgraph.agents.session import Session
 from langsmith.utils import tracing_is_enabled
 
 from benchmarks.paper.tables import course_like, exact_loss
-from kcgraph.agents.agent import AGENTS, FeedbackDecision
 from kcgraph.agents.backends.registry import open_backend
 from kcgraph.agents.caller import Caller, Question
-from kcgraph.agents.judge import BATCH, Opinion
 from kcgraph.agents.machine import Machine, _tracing
-from kcgraph.agents.session import Session
 from kcgraph.optimizer.controls import Controls, Options
 from kcgraph.optimizer.search import TableSearch
 from kcgraph.prompts.prompt import Glossary, Prompt

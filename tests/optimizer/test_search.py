@@ -6,11 +6,11 @@ from itertools import permutations
 import networkx as nx
 import numpy as np
 import pytest
+from kcgraph.agents.agent import AGENTS
 
 from benchmarks.paper.answers import COURSES, course_tables
 from benchmarks.paper.methods import run_agents
 from benchmarks.paper.tables import FAMILIES, course_like, exact_loss, noise, total_loss, two_way
-from kcgraph.agents.agent import AGENTS
 from kcgraph.optimizer.climb import hill_climb
 from kcgraph.optimizer.controls import Additions, Controls, Options
 from kcgraph.optimizer.search import TableSearch

@@ -1,0 +1,220 @@
+"""The one loss: every source's scores, weighted by its trust and added up. See docs/method.md."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from operator import add
+
+import numpy as np
+
+from kcgraph.arrays import Floats, Pair, logit
+from kcgraph.data.log import Log
+from kcgraph.evidence.answers.findings import Findings
+from kcgraph.evidence.names import name_features
+from kcgraph.evidence.pathways import Visits, pathway_features
+from kcgraph.evidence.source import Defaults, Features, Scores, link_rate
+from kcgraph.evidence.statements import Verdicts, answer_scores, model_scores, prior_scores
+from kcgraph.evidence.trust import Reputation, Trust, agreements
+from kcgraph.graphs.constraints import Constraints
+from kcgraph.graphs.graph import Source
+from kcgraph.optimizer.table import MOST_CANDIDATES, LossTable, members
+from kcgraph.workers import Workers
+
+ANSWERS = Reputation(sound=0.9, useless=0.02)
+PATHWAYS = Reputation(sound=0.8, useless=0.05)
+SOUND_BY_CHOICE = (0.3, 0.65), (0.02, 0.9)
+"""A timetable puts something before each KC, related or not. Links are likelier sound as students choose."""
+NAMES = Reputation(sound=0.8, useless=0.19)
+STATED = Reputation(sound=0.75, useless=0.12, contrary=0.03)
+SECOND_WORD = 0.3
+"""The weight of a model's second word on a pair, which comes from the same knowledge as its first."""
+LONGEST_LIST = 2.0
+"""As a multiple of the usual number of edges."""
+LEAST_ORDER = 0.2
+"""The least trust in the direction of pathways, since what is needed first is seldom taught last."""
+LEAST_CHANCE = 0.05
+LEAST_LIFT = 2.5
+"""An edge is drawn only if the evidence makes it this many times likelier than any pair."""
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """What each source that needs no model measured. None stands for a silent source."""
+
+    answers: Findings
+    pathways: Features | None
+    choice: float
+    """How far students take different KCs."""
+    names: Features | None
+    prior: Mapping[Pair, float | None]
+
+    @classmethod
+    def of(
+        cls,
+        log: Log,
+        names: Sequence[str],
+        answers: Findings,
+        prior: Mapping[Pair, float | None],
+        workers: Workers,
+    ) -> Evidence:
+        """Measure a log's pathways and names, beside what its answers show."""
+        visits = Visits.of(log, workers)
+        return cls(answers, pathway_features(log, visits), visits.choice, name_features(names), prior)
+
+
+@dataclass(frozen=True, eq=False)
+class Loss:
+    """A graph's loss is the sum over its edges of the bar's log odds less the edge's own."""
+
+    terms: Mapping[Source, Scores]
+    """Each source's scores, weighted."""
+    trust: Mapping[Source, Trust]
+    baseline: float
+    """Added to the log odds of every link."""
+    answers: Findings
+    constraints: Constraints
+    defaults: Defaults
+
+    @classmethod
+    def of(cls, evidence: Evidence, constraints: Constraints, defaults: Defaults) -> Loss:
+        """Weigh each source against the others."""
+        loss = cls(*_weigh_measured(evidence, defaults), evidence.answers, constraints, defaults)
+        if not evidence.prior:
+            return loss
+        scores = prior_scores(evidence.prior, loss.kcs, defaults["weights"]["caution"])
+        trust = loss._weigh(scores, loss.total)
+        return loss._with("prior", scores.weighted(*trust), trust)
+
+    def with_verdicts(self, verdicts: Verdicts) -> Loss:
+        """This loss, which has none yet, with a model's verdicts as one more source."""
+        if not verdicts:
+            return self
+        proposed, judged = model_scores(verdicts, self.kcs, self.defaults["weights"]["caution"])
+        trust = self._weigh(proposed, self.total)
+        term, loss = proposed.weighted(*trust), self
+        if verdicts.judged:
+            in_judged = self._weigh(judged, self.total + term)
+            news = np.where(proposed.heard, SECOND_WORD, 1).astype(np.float32)
+            term += judged.weighted(*in_judged).weighted(news, news)
+            trust = trust if verdicts.shown else in_judged
+        if verdicts.shown and "names" in self.terms:
+            # A sound model reads the names better than their letters do, and takes their place.
+            sound = self._weigh(proposed, self.total, repetition=0)
+            left = (np.where(proposed.heard, np.float32(1 - each), 1) for each in sound)
+            loss = replace(self, terms={**self.terms, "names": self.terms["names"].weighted(*left)})
+        return loss._with("model", term, trust, self.total.rate())
+
+    def _weigh(self, stated: Scores, others: Scores, repetition: float | None = None) -> Trust:
+        trust = STATED.weigh(
+            stated, others, self.defaults["weights"]["repetition"] if repetition is None else repetition
+        )
+        # A list far longer than maps are cannot be right.
+        modesty = min(1.0, LONGEST_LIST * link_rate(self.kcs) / stated.rate()) ** 2
+        return Trust(modesty * trust.link, modesty * trust.direction)
+
+    def _with(self, source: Source, term: Scores, trust: Trust, rate: float | None = None) -> Loss:
+        """As many edges are expected as before, unless the new source knows of more."""
+        baseline = self.baseline + (self.total + term).shift_to(max(rate or self.total.rate(), term.rate()))
+        return replace(
+            self, terms={**self.terms, source: term}, trust={**self.trust, source: trust}, baseline=baseline
+        )
+
+    @property
+    def kcs(self) -> int:
+        """How many there are."""
+        return len(self.answers.log_odds)
+
+    @cached_property
+    def total(self) -> Scores:
+        """The sum of all terms."""
+        return reduce(add, self.terms.values(), Scores.flat(self.kcs, self.baseline))
+
+    @cached_property
+    def chance(self) -> Floats:
+        """(kcs, kcs) The chance of each direct edge. No source can argue away what the answers support."""
+        chance = self.total.chance()
+        for (a, b), support in self.answers.supported.items():
+            chance[a, b] = max(chance[a, b], support.chance)
+            chance[b, a] = min(chance[b, a], 1 - chance[a, b])
+        for pair in self.constraints.forbidden:
+            chance[pair] = 0
+        return chance
+
+    @cached_property
+    def bar(self) -> float:
+        """The chance from which an edge is worth drawing: half of the best F1 that is to be expected."""
+        least = min(max(LEAST_CHANCE, LEAST_LIFT * link_rate(self.kcs) / 2), 0.5)
+        best = np.sort(self.chance[self.chance > least])[::-1]
+        expected = 2 * np.cumsum(best) / (np.arange(1, len(best) + 1) + self.chance.sum(dtype=float))
+        return round(max(least, float(expected.max(initial=0)) / 2), 3)
+
+    def table(self) -> LossTable:
+        """The loss of every set of each KC's shortlist, which holds the edges over the bar."""
+        # Rounded, so that the last bits of a sum cannot change the course of a search.
+        gain = np.round(logit(self.chance.T) - logit(np.array(self.bar)), 3)
+        for a, b in self.constraints.required:
+            gain[b, a] = gain[a, b] = 0
+        width = int(np.clip((gain > 0).sum(axis=1).max(), 1, MOST_CANDIDATES))
+        shortlist = np.argsort(-gain, axis=1, kind="stable")[:, :width]
+        gain, member = np.take_along_axis(gain, shortlist, axis=1), members(width)
+        loss = -gain @ member.T
+        loss[(gain <= 0) @ member.T] = np.inf
+        return LossTable(np.where(gain > 0, shortlist, -1), loss, self.constraints.required)
+
+    def added(self, source: Source, first: np.ndarray, second: np.ndarray) -> Floats:
+        """What a source adds to the log odds of some edges, beside all the others."""
+        term, total = self.terms[source], self.total.direction[first, second]
+        without = total - term.direction[first, second]
+        return term.link[first, second] + np.logaddexp(0, -without) - np.logaddexp(0, -total)
+
+
+def _weigh_measured(
+    evidence: Evidence, defaults: Defaults
+) -> tuple[dict[Source, Scores], dict[Source, Trust], float]:
+    """The terms of the answers, the pathways and the names; the trust in each; and the baseline."""
+    answers, weights = answer_scores(evidence.answers.log_odds), defaults["weights"]
+    kcs = len(answers.link)
+    pathways, names = (
+        Scores.flat(kcs) if features is None else features.scores(defaults)
+        for features in (evidence.pathways, evidence.names)
+    )
+    # Names that agree with nothing are mere codes. They get no weight, and cast no doubt on the pathways.
+    meaning = NAMES.trust(agreements(names, answers + pathways)[:1]) if evidence.names else 0.0
+    in_pathways = _weigh_pathways(
+        pathways, answers, names if meaning > 0.5 else None, evidence.choice, weights
+    )
+    in_names = Trust(
+        *(
+            meaning * each
+            for each in NAMES.weigh(names, answers + pathways.weighted(*in_pathways), weights["repetition"])
+        )
+    )
+    in_pathways = Trust(in_pathways.link, max(in_pathways.direction, LEAST_ORDER))
+    pathways, names = pathways.weighted(*in_pathways), names.weighted(*in_names)
+    # Weighing and adding them must not change how many edges are expected.
+    baseline = (pathways + names).shift_to(link_rate(kcs))
+    in_answers = ANSWERS.weigh(answers, pathways + names + Scores.flat(kcs, baseline), repetition=0)
+
+    terms: dict[Source, Scores] = {"answers": answers.weighted(*in_answers)}
+    trust: dict[Source, Trust] = {"answers": in_answers}
+    if evidence.pathways:
+        terms["pathways"], trust["pathways"] = pathways, in_pathways
+    if evidence.names:
+        terms["names"], trust["names"] = names, in_names
+    return terms, trust, baseline
+
+
+def _weigh_pathways(
+    pathways: Scores, answers: Scores, names: Scores | None, choice: float, weights: Mapping[str, float]
+) -> Trust:
+    """Pathways are the source that differs most between logs, so the answers and the names both vouch."""
+    on_links, on_directions = ([each] for each in agreements(pathways, answers))
+    if names:
+        # Both follow topics, so they are not independent: their usual agreement is measured instead.
+        link, direction = agreements(pathways, names)
+        on_links.append(replace(link, expected=weights["names_agree_on_links"]))
+        on_directions.append(replace(direction, expected=weights["names_agree_on_directions"]))
+    by_choice = replace(PATHWAYS, sound=float(np.interp(choice, *SOUND_BY_CHOICE)))
+    return Trust(by_choice.trust(on_links, weights["power"]), PATHWAYS.trust(on_directions, weights["power"]))
