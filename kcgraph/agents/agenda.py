@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from kcgraph.agents.replies import MOST_PAIRS, MOST_SKILLS
 from kcgraph.arrays import Floats, Pair
 from kcgraph.prompts.prompt import Glossary, tokens
 
@@ -21,6 +20,8 @@ FIXED_TOKENS = 850
 """For the instructions, the state of the search and the end of the reply."""
 SKILL_TOKENS, PAIR_TOKENS = 110, 60
 """For the reply on one KC, apart from the names in it, and on one pair."""
+MOST_SKILLS, MOST_PAIRS = 16, 24
+"""In one call. A longer list gets less care from a model, however much room it has."""
 
 
 class Agenda:

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from math import ceil
-from typing import Any, TypeVar
+from typing import Any
 
 from kcgraph.agents.agenda import Agenda
-from kcgraph.agents.caller import Caller, Question
-from kcgraph.agents.replies import Decision, NegativeReply, PositiveReply
+from kcgraph.agents.caller import Caller
+from kcgraph.agents.question import Question
+from kcgraph.agents.replies import D, Decision, NegativeReply, PositiveReply, with_length
 from kcgraph.arrays import Pair
 from kcgraph.evidence.statements import Verdict, Verdicts
 from kcgraph.prompts.prompt import Glossary, Prompt
-
-D = TypeVar("D", bound=Decision)
 
 ROUNDS = 6
 """Calls are spread over about so many generations, so that later questions follow from earlier ones."""
@@ -105,6 +104,7 @@ class Interview:
 
         shown: Callable[[D], dict[str, Any]] | None = None if generation is None else notes
         prompt = Prompt(task, data, self._instructions.get(task), glossary)
+        by_rule = with_length(by_rule, len(data.get("ask", data.get("pairs", ()))))
         return Question(key, prompt, by_rule, shown, self.agenda.reply_tokens(data))
 
     def _hear(self, questions: Sequence[Question[D]]) -> list[D]:

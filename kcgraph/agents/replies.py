@@ -1,14 +1,13 @@
 """What each agent's model replies. A reason comes before its verdict, so that a model thinks first."""
 
-from typing import Annotated, Any, Literal
+from functools import cache
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, create_model
 
 from kcgraph.agents.schema import Answer, Reason
 
 MOST_PREREQUISITES = 6
-MOST_SKILLS, MOST_PAIRS = 16, 24
-"""In one call. A longer list gets less care from a model, however much room it has."""
 
 
 def _as_percent(number: Any) -> Any:
@@ -29,6 +28,9 @@ class Decision(Answer):
     reason: Reason
     value: Percent
     """AP, PF or NF for the next generation."""
+
+
+D = TypeVar("D", bound=Decision)
 
 
 class GameReply(Decision):
@@ -57,7 +59,7 @@ class Skill(Answer):
 
 
 class _Skills(Answer):
-    skills: list[Skill] = Field(json_schema_extra={"maxItems": MOST_SKILLS})
+    skills: list[Skill]
 
 
 class PositiveReply(Decision, _Skills):
@@ -77,8 +79,24 @@ class Judgement(Answer):
 
 
 class _Judgements(Answer):
-    pairs: list[Judgement] = Field(json_schema_extra={"maxItems": MOST_PAIRS})
+    pairs: list[Judgement]
 
 
 class NegativeReply(Decision, _Judgements):
     """Which edges are right, backward or wrong."""
+
+
+def with_length(reply: D, entries: int) -> D:
+    """The same reply, in a type whose schema asks for so many entries. A small model runs on otherwise."""
+    return _with_length(type(reply), entries).model_validate(dict(reply))
+
+
+@cache
+def _with_length(kind: type[D], entries: int) -> Any:
+    length = Field(json_schema_extra={"minItems": entries, "maxItems": entries})
+    lists: dict[str, Any] = {
+        name: (field.annotation, length)
+        for name, field in kind.model_fields.items()
+        if name in ("skills", "pairs")
+    }
+    return create_model(kind.__name__, __base__=kind, **lists)
