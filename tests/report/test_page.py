@@ -280,14 +280,17 @@ def test_print_keeps_the_filter_and_the_open_evidence(show):
     assert not page.is_visible("#search")
 
 
-def test_a_large_map_prints_legibly_in_parts_that_hold_every_linked_skill(show, large):
-    page = show(large)
+@pytest.mark.parametrize("wide", [False, True])
+def test_a_large_map_prints_legibly_in_parts_that_hold_every_linked_skill(show, large, wide):
+    run = run_of(chain_of([f"k{kc}" for kc in range(420)])) if wide else large
+    page = show(run)
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
     page.emulate_media(media="print")
     scales = page.eval_on_selector_all("#sheets svg", "parts => parts.map(svg => svg.getScreenCTM().a)")
     assert min(scales) * 13 * 72 / 96 >= 7
     printed = set(page.locator("#sheets .kc title").all_text_contents())
-    assert printed >= {large.kc_graph.kcs[kc].name for kc in large.kc_graph.teaching_order()}
+    assert printed >= {run.kc_graph.kcs[kc].name for kc in run.kc_graph.teaching_order()}
+    assert len(set(page.locator("#sheets .edge title").all_text_contents())) == len(run.kc_graph.edges)
 
 
 def test_names_and_reasons_stay_text_and_the_search_is_folded_away(show):

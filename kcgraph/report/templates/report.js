@@ -17,7 +17,8 @@ const viewport = new Viewport(byId("viewport"), byId("minimap"));
 
 // Guesses would scatter the likely edges, so each set has a layout of its own.
 const likelyMap = prepared(byId("viewport").firstElementChild, edges.filter((edge) => edge.kind !== "guess"));
-const wholeMap = byId("whole-map").content.firstElementChild && prepared(document.adoptNode(byId("whole-map").content.firstElementChild), edges);
+const withGuesses = byId("whole-map").content.firstElementChild;
+const wholeMap = withGuesses ? prepared(document.adoptNode(withGuesses), edges) : likelyMap;
 let view, opener;
 
 function prepared(svg, drawn) {
@@ -43,9 +44,10 @@ function go(changes, method = "pushState") {
 
 function render() {
   const state = address();
-  const least = Number(state.least ?? LIKELY) || 0;
+  byId("confidence").value = state.least ?? LIKELY;
+  const least = byId("confidence").valueAsNumber;
   applyFilters(least, Boolean(state.supported));
-  const map = (least < LIKELY && wholeMap) || likelyMap;
+  const map = least < LIKELY ? wholeMap : likelyMap;
   const changed = map !== viewport.svg;
   if (changed) viewport.load(map);
   const chosen = chosenView(state);
@@ -60,13 +62,12 @@ const isLinked = (kc) => edgesAt(kc, "to").length + edgesAt(kc, "from").length >
 const openingGroups = () => [[data.start, ...[...kcs.keys()].filter(isLinked)], [data.start]];
 
 function applyFilters(least, onlySupported) {
-  byId("confidence").value = least;
   byId("confidence-value").value = `${least}%`;
   byId("guesses").checked = least < LIKELY;
   byId("supported").checked = onlySupported;
   for (const edge of edges) edge.shown = edge.confidence >= least && !(onlySupported && edge.status === "suggested");
   for (const row of all("[data-row]")) row.hidden = !edges[row.dataset.row].shown;
-  const setting = `${Math.max(byId("confidence").value, LIKELY)}${onlySupported ? "+" : ""}`;
+  const setting = `${Math.max(least, LIKELY)}${onlySupported ? "+" : ""}`;
   for (const advice of all(".advice")) advice.hidden = !advice.dataset.filters.split(" ").includes(setting);
   const filter = `confidence at least ${least}%${onlySupported ? ", and supported or required" : ""}`;
   const count = `${edges.filter((edge) => edge.shown).length.toLocaleString("en")} of ${counted(edges.length, "arrow")}`;
@@ -214,6 +215,7 @@ function onKey(event) {
 
 // Paper shows what is lit. The table of skills has those that a large map does not link.
 function preparePrint() {
+  byId("sheets").replaceChildren();
   const lit = [...kcs.keys()].filter(view.litKc ?? (() => true));
   const linked = lit.filter(isLinked);
   let sheets = viewport.sheets(lit.length ? lit : [...kcs.keys()]);

@@ -151,20 +151,22 @@ class Viewport {
       const step = (area[size] - overlap) / count;
       return Array.from({ length: count }, (_, place) => ({ [start]: area[start] + place * step, [size]: step + overlap }));
     };
-    const holds = (part, box) =>
-      box.x >= part.x && box.y >= part.y && box.x + box.width <= part.x + part.width && box.y + box.height <= part.y + part.height;
+    const lines = [...this.svg.querySelectorAll(".edge")].map((shape) => Object.assign(shape.getBBox(), { shape }));
     return cut("y", "height")
       .flatMap((down, row) => cut("x", "width").map((across, column) => ({ ...down, ...across, row, column })))
       .filter((part) => kcs.some((kc) => holds(part, this.boxes[kc])))
-      .map((part) => ({ ...part, svg: this.copyOf(part) }));
+      .map((part) => ({ ...part, svg: this.copyOf(part, [...lines, ...this.boxes]) }));
   }
 
-  copyOf({ x, y, width, height }) {
+  copyOf(part, drawn) {
     const copy = this.svg.cloneNode();
-    copy.setAttribute("viewBox", [x, y, width, height].join(" "));
-    copy.style.cssText = `width: ${width * Math.min(1, Viewport.SHEET.width / width, Viewport.SHEET.height / height)}px; height: auto`;
-    const far = new Set(this.boxes.filter((box) => box.x > x + width || box.y > y + height || box.x + box.width < x || box.y + box.height < y).map((box) => box.shape));
-    copy.append(...[...this.svg.children].filter((shape) => !far.has(shape)).map((shape) => shape.cloneNode(true)));
+    const scale = Math.min(1, Viewport.SHEET.width / part.width, Viewport.SHEET.height / part.height);
+    copy.setAttribute("viewBox", [part.x, part.y, part.width, part.height].join(" "));
+    copy.style.cssText = `width: ${part.width * scale}px; height: ${part.height * scale}px`;
+    copy.append(...drawn.filter((box) => touches(part, box)).map((box) => box.shape.cloneNode(true)));
     return copy;
   }
 }
+
+const holds = (a, b) => a.x <= b.x && a.y <= b.y && b.x + b.width <= a.x + a.width && b.y + b.height <= a.y + a.height;
+const touches = (a, b) => a.x <= b.x + b.width && b.x <= a.x + a.width && a.y <= b.y + b.height && b.y <= a.y + a.height;
