@@ -13,12 +13,21 @@ from kcgraph.graphs.graph import STATUSES
 if TYPE_CHECKING:
     from kcgraph.data.options import LogOptions
 
+_CODES = {
+    "right": "a right answer",
+    "wrong": "a wrong answer",
+    "partial": "half marks",
+    "missing": "no answer",
+}
+
 
 def add_log_options(parser: ArgumentParser) -> None:
     """Add the flags. The command adds the argument that names the log."""
     group = parser.add_argument_group("reading the log")
     group.add_argument(
-        "--qmatrix", metavar="FILE", help="the KCs of each item: item,kc rows or a grid of 0 and 1"
+        "--qmatrix",
+        metavar="FILE",
+        help="the KCs of each item: item,kc or quiz,item,kc rows, or a grid of 0 and 1",
     )
     group.add_argument("--unordered", action="store_true", help="the answers have no order, as in an exam")
     group.add_argument(
@@ -26,7 +35,8 @@ def add_log_options(parser: ArgumentParser) -> None:
         action="append",
         type=_role_and_name,
         metavar="ROLE=NAME",
-        help="the file's name for student, item, kc, correct, time, code or out_of; may be repeated",
+        help="the file's name for student, name, class, quiz, item, kc, correct, out_of, time or code; "
+        "ROLE= ignores a column; may be repeated",
     )
     group.add_argument("--kc-model", metavar="NAME", help="the KC model to use, in a DataShop file")
     group.add_argument(
@@ -35,6 +45,13 @@ def add_log_options(parser: ArgumentParser) -> None:
     group.add_argument(
         "--max-score", type=float, metavar="N", help="the mark for a right answer (default: 1)"
     )
+    for flag, meaning in _CODES.items():
+        group.add_argument(
+            f"--{flag}",
+            action="append",
+            metavar="CODE",
+            help=f"the file's code for {meaning}; may be repeated",
+        )
     group.add_argument("--encoding", metavar="NAME", help="for files that are not Unicode (default: cp1252)")
 
 
@@ -47,6 +64,10 @@ def log_options(args: Namespace) -> LogOptions:
         "kc_model": args.kc_model,
         "date_order": args.date_order,
         "max_score": args.max_score,
+        "right": args.right,
+        "wrong": args.wrong,
+        "partial": args.partial,
+        "missing": args.missing,
         "encoding": args.encoding,
     }
 

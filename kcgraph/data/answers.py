@@ -1,132 +1,271 @@
-"""What every format turns its table into: clean columns, one row for each answer or each KC of one."""
+"""What every format turns its table into, on the way to a ``Log``: a frame of answers, and its record."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import polars as pl
 
-from kcgraph.data.distinct import mapped
+from kcgraph.data import limits
+from kcgraph.data.cells import mapped, trimmed
 from kcgraph.data.options import Settings
-from kcgraph.data.results import number, result
-from kcgraph.data.table import Table, trimmed
-from kcgraph.data.tags import refuse_free_text
-from kcgraph.data.times import read_times
+from kcgraph.data.results import advice, number
+from kcgraph.data.table import Table
+from kcgraph.data.tags import kc_lists
+from kcgraph.data.text import Text
 from kcgraph.errors import KcgraphError
+from kcgraph.wording import listed
 
-_IDS = ("student", "item", "kc", "kc_name")
+Roles = Mapping[str, pl.Expr | None]
+
+_LABELS = ("student", "name", "class", "quiz", "item", "kc", "kc_name", "text", "correct")
 
 
-@dataclass(frozen=True, eq=False)
-class Answers:
-    """The answers in one table, in file order."""
+class NotALogError(KcgraphError):
+    """A table holds no answers that kcgraph understands. In a folder or workbook it is left out."""
 
-    frame: pl.DataFrame
-    """The columns that ``build_log`` takes."""
-    dropped: Counter[str]
-    ordered: bool = True
-    notes: tuple[str, ...] = ()
-    kc_names: Mapping[str, str] = field(default_factory=dict)
+
+@dataclass
+class Part:
+    """One table of a log."""
+
+    name: str
+    """What messages call it."""
+    columns: dict[str, str]
+    """The column of each role."""
+    format: str = "log"
+    label: str = ""
+    """Its short name as a quiz or a class."""
+    date: str | None = None
+    """A date in a title above it."""
+    is_sheet: bool = False
+    is_numbered: bool = False
+    """Whether its students have no ids, and are numbered by their place."""
+    is_sequence: bool = False
+    """Whether its format promises that the answers are in order."""
+    has_semicolons: bool = False
     item_order: tuple[str, ...] = ()
     """The items from left to right, in a table that has a column for each."""
-    items_are_kcs: bool = False
-    """Whether items stand as KCs when nothing else gives any."""
+    has_item_ids: bool = False
+    """Whether the names of those columns hold beyond this table, as Q1 does not."""
 
-    def noting(self, *notes: str) -> Answers:
-        """The same answers, with more notes."""
-        return replace(self, notes=(*self.notes, *notes))
+
+@dataclass(eq=False)
+class Answers:
+    """Answers in file order, with what has been dropped and assumed so far. Each step changes it in place."""
+
+    frame: pl.DataFrame
+    """``row`` and a column for each role, as text until a step reads it; of several tables, ``part``."""
+    parts: list[Part] = field(default_factory=list)
+    dropped: Counter[str] = field(default_factory=Counter)
+    notes: list[str] = field(default_factory=list)
+    ordered: bool = True
+    dated: bool = False
+    kc_names: dict[str, str] = field(default_factory=dict)
+    item_texts: dict[str, str] = field(default_factory=dict)
+    item_quizzes: dict[str, str] = field(default_factory=dict)
+    student_names: dict[str, str] = field(default_factory=dict)
+    student_classes: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        """What messages call the log."""
+        return self.parts[0].name if len(self.parts) == 1 else f"The log in {len(self.parts)} parts"
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether every part has a column for each item."""
+        return bool(self.parts) and all(part.item_order for part in self.parts)
+
+    def part_at(self, at: int) -> Part:
+        """The part that a row of the frame comes from."""
+        return self.parts[self.frame["part"][at] if "part" in self.frame else 0]
+
+    def place(self, at: int) -> str:
+        """The file and row behind a row of the frame, for a message."""
+        return f"{self.part_at(at).name}, row {self.frame['row'][at]}"
+
+    def drop(self, unwanted: pl.Expr | pl.Series, reason: str) -> None:
+        """Leave some rows out, and count them."""
+        mask = self.frame.select(unwanted).to_series().fill_null(False)
+        if mask.any():
+            self.dropped[reason] += int(mask.sum())
+            self.frame = self.frame.filter(~mask)
+
+    def put(self, *columns: pl.Expr | pl.Series, **named: pl.Expr | pl.Series) -> None:
+        """Add columns to the frame, or replace them."""
+        self.frame = self.frame.with_columns(*columns, **named)
+
+    def remove(self, *columns: str) -> None:
+        """Take these columns from the frame, where it has them."""
+        self.frame = self.frame.drop(columns, strict=False)
+
+    def lookup(self, key: str, value: str) -> dict[str, str]:
+        """The last ``value`` that each ``key`` has."""
+        if key not in self.frame or value not in self.frame:
+            return {}
+        return dict(
+            self.frame.select(key, value).drop_nulls().unique(keep="last", maintain_order=True).rows()
+        )
+
+
+def selected(table: Table, settings: Settings, roles: Roles, drop: Mapping[str, pl.Expr]) -> Answers:
+    """These roles for each row of a table, and a column for each reason to ``drop`` a row.
+
+    The user's own ``columns`` override the roles.
+    """
+    chosen = {
+        role: cells for role, cells in with_user_columns(table, settings, roles).items() if cells is not None
+    }
+    labels = [role for role in _LABELS if role in chosen]
+    part = Part(table.name, {role: _header_of(table, cells) for role, cells in chosen.items()})
+    part.has_semicolons = isinstance(table.body, Text) and table.body.separator == ";"
+    frame = table.select(**chosen | {role: chosen[role].cast(pl.Categorical) for role in labels}, **drop)
+    answers = Answers(frame, [part], notes=list(table.notes))
+    for role in labels:
+        _refuse_runaway_cells(answers, role, table)
+    answers.put(*(mapped(frame[role], trimmed) for role in labels))
+    return answers
+
+
+def with_user_columns(table: Table, settings: Settings, roles: Roles) -> dict[str, pl.Expr | None]:
+    """The roles, with those that the user has named or taken away."""
+    named = {role: table.required(name) if name else None for role, name in settings.columns.items()}
+    if "kc" in named:
+        named["kc_name"] = None
+    if settings.columns.get("time") == "":
+        named["order"] = None
+    if settings.columns.get("time") and roles.get("time") is not None:
+        del named["time"]
+    return {**roles, **named} | ({"time": None} if settings.unordered else {})
+
+
+def positions_in(cells: pl.Expr) -> list[int]:
+    """The columns of a table that an expression reads."""
+    return list(dict.fromkeys(int(name[1:]) for name in cells.meta.root_names() if name != "row"))
+
+
+def _header_of(table: Table, cells: pl.Expr) -> str:
+    return " + ".join(table.header[at] or f"column {at + 1}" for at in positions_in(cells))
+
+
+def _refuse_runaway_cells(answers: Answers, role: str, table: Table) -> None:
+    """A name is short, and holds no rows of its own, as it does between two stray quotation marks."""
+    distinct = answers.frame[role].unique().cast(pl.String)
+    if role != "text":
+        limits.refuse_long_names(distinct, role, table.name)
+    if role != "text" and isinstance(table.body, Text):
+        marks = distinct.str.count_matches(table.body.separator, literal=True)
+        runaway = distinct.filter(distinct.str.contains("\n") & (marks >= max(len(table.header) - 1, 2)))
+        if len(runaway):
+            at = answers.frame[role].is_in(runaway.implode()).arg_true()[0]
+            raise KcgraphError(
+                f"{answers.place(at)}: a quotation mark opens a cell that takes in the rows below. Remove it."
+            )
 
 
 def long_answers(
-    table: Table, settings: Settings, drop: Mapping[str, pl.Expr] | None = None, **roles: pl.Expr | None
+    table: Table, settings: Settings, roles: Roles, drop: Mapping[str, pl.Expr] | None = None
 ) -> Answers:
-    """The answers in a table that has a row for each.
+    """The answers in a table that has a row for each. ``drop`` gives the other rows, by reason.
 
-    ``roles`` are ``student`` and ``correct`` and, or None, ``item``, ``kc``, ``kc_name``, ``time``,
-    ``order``, ``code`` and ``out_of``. The user's own ``columns`` override them. ``drop`` gives the rows
-    that are not answers, by reason.
+    Beside the user's roles there are ``kc_name``, an item's ``text``, and ``order``: a number that tells a
+    student's answers apart.
     """
-    roles |= {role: table.required(name) if name else None for role, name in settings.columns.items()}
-    if "kc" in settings.columns:
-        roles["kc_name"] = None
-    if settings.columns.get("time") == "":
-        roles["order"] = None
-    if settings.unordered:
-        roles["time"] = None
-    columns = {role: cells for role, cells in roles.items() if cells is not None}
-    if "kc" in columns and settings.qmatrix is None:
-        refuse_free_text(table, columns["kc"])
-    for role in columns.keys() & {*_IDS, "correct"}:
-        columns[role] = columns[role].cast(pl.Categorical)
     drop = drop or {}
-    frame = table.select(**columns, **drop)
-    frame = frame.with_columns(mapped(frame[role], trimmed) for role in _IDS if role in frame)
-    frame, dropped = _without_non_answers(frame, table, list(drop))
-    frame = frame.with_columns(correct=checked_results(frame, table, settings.max_score))
-    frame = without(frame, pl.col("correct").is_null(), "no result", dropped)
-    for role in ("time", "order"):
-        if role in frame:
-            times = read_times(frame[role], frame["row"], table, settings.date_order)
-            frame = frame.with_columns(times.alias(role)) if times.count() else frame.drop(role)
-    if "time" in frame:
-        frame = without(frame, pl.col("time").is_null(), "no time", dropped)
-    names = (
-        frame.select("kc", "kc_name").drop_nulls().unique().rows() if {"kc", "kc_name"} <= {*columns} else []
-    )
-    frame = frame.drop("row", "kc_name", "out_of", *drop, strict=False)
-    return Answers(frame, dropped, kc_names=dict(sorted(names)))
-
-
-def without(frame: pl.DataFrame, unwanted: pl.Expr, reason: str, dropped: Counter[str]) -> pl.DataFrame:
-    """The frame less some rows, which are counted in ``dropped``."""
-    mask = frame.select(unwanted.fill_null(False)).to_series()
-    if not mask.any():
-        return frame
-    dropped[reason] += int(mask.sum())
-    return frame.filter(~mask)
-
-
-def _without_non_answers(
-    frame: pl.DataFrame, table: Table, reasons: list[str]
-) -> tuple[pl.DataFrame, Counter[str]]:
-    dropped: Counter[str] = Counter()
+    if (kcs := with_user_columns(table, settings, roles).get("kc")) is not None and not settings.has_qmatrix:
+        _refuse_free_text(table, kcs)
+    answers = selected(table, settings, roles, drop)
+    frame = answers.frame
+    nobody = pl.all_horizontal(pl.col(role).is_null() for role in ("student", "name") if role in frame)
     about = [pl.col(role).is_null() for role in ("item", "kc") if role in frame]
     if frame["student"].null_count():
-        blank = mapped(frame["correct"], trimmed).is_null()
-        frame = frame.filter(~pl.all_horizontal(pl.col("student").is_null(), blank, *about))
+        answers.frame = frame.filter(~pl.all_horizontal(nobody, pl.col("correct").is_null(), *about))
     # Files that were joined end to end repeat their header.
-    is_header = pl.col("student").is_in(table.header) & pl.col("correct").is_in(table.header)
-    frame = without(frame, is_header, "repeated header", dropped)
-    for reason in reasons:
-        frame = without(frame, pl.col(reason), reason, dropped)
-    frame = without(frame, pl.col("student").is_null(), "no student", dropped)
+    answers.drop(
+        pl.col("student").is_in(table.header) & pl.col("correct").is_in(table.header), "repeated header"
+    )
+    for reason in drop:
+        answers.drop(pl.col(reason), reason)
+    answers.drop(nobody, "no student")
     if about:
-        frame = without(frame, pl.all_horizontal(about), "no KC" if "kc" in frame else "no item", dropped)
-    return frame, dropped
-
-
-def checked_results(frame: pl.DataFrame, table: Table, max_score: float = 1.0) -> pl.Series:
-    """The ``correct`` column from 0 to 1, or an error at the first cell that is not a result.
-
-    Marks are out of the frame's ``out_of`` column, or else out of ``max_score``.
-    """
+        answers.drop(pl.all_horizontal(about), "no KC" if "kc" in frame else "no item")
+    drop_missing(answers, settings)
+    answers.kc_names = answers.lookup("kc", "kc_name")
     if "out_of" in frame:
-        pairs = frame.select("correct", "out_of")
-        out_of = number(pl.col("out_of").cast(pl.String))
-        distinct = pairs.unique().with_columns(result=result(pl.col("correct").cast(pl.String), out_of))
-        joined = pairs.join(distinct, pairs.columns, "left", nulls_equal=True, maintain_order="left")
-        results = joined["result"]
+        answers.put(mapped(answers.frame["out_of"], number))
+    answers.remove("kc_name", *drop)
+    return answers
+
+
+def _refuse_free_text(table: Table, cells: pl.Expr) -> None:
+    """A look at the first rows, so that the wrong column is refused before a long file is read."""
+    sample = table.select(4 * limits.MAX_KCS, kc=cells)["kc"].unique(maintain_order=True)
+    # Cells that list several KCs are many, though their KCs are few.
+    firsts = sample.to_frame().select(kc_lists(pl.col("kc")).list.first().str.extract(r"^([^,;|]*)"))
+    limits.refuse_too_many_kcs(firsts["kc"].drop_nulls().unique(maintain_order=True))
+
+
+def drop_missing(answers: Answers, settings: Settings) -> None:
+    """Leave out the rows that have no result."""
+    answers.drop(mapped(answers.frame["correct"], settings.marking.is_missing).fill_null(True), "no result")
+
+
+def read_results(answers: Answers, settings: Settings) -> None:
+    """Turn ``correct`` into a number from 0 to 1, or stop at the first cell that is not a result."""
+    frame, top = answers.frame, settings.max_score or 1.0
+    if "out_of" in frame:
+        answers.drop(pl.col("out_of") == 0, "worth no marks")
+        pairs = answers.frame.select("correct", "out_of")
+        share = settings.marking.result(pl.col("correct").cast(pl.String), pl.col("out_of").fill_null(top))
+        distinct = pairs.unique().with_columns(result=share)
+        results = pairs.join(distinct, pairs.columns, "left", nulls_equal=True, maintain_order="left")[
+            "result"
+        ]
     else:
-        results = mapped(frame["correct"], lambda cells: result(cells, max_score)).cast(pl.Float32)
+        results = mapped(frame["correct"], lambda cells: settings.marking.result(cells, top)).cast(pl.Float32)
     if results.is_nan().any():
-        faulty = frame.filter(results.is_nan()).row(0, named=True)
-        item = f" for the item {faulty['item'][:40]!r}" if faulty.get("item") else ""
-        top = str(faulty.get("out_of") or max_score).removesuffix(".0")
-        raise KcgraphError(
-            f"{table.name}, row {faulty['row']}: {faulty['correct'][:40]!r}{item} is not a result. A result "
-            f"is a number from 0 to {top}, a percentage, or a word such as correct or false."
-            + (" If full marks are more than 1, give --max-score." if top == "1" else "")
-        )
-    return results
+        _refuse_result(answers, results.is_nan().arg_true()[0], settings)
+    answers.put(correct=results)
+    answers.remove("out_of")
+
+
+def _refuse_result(answers: Answers, at: int, settings: Settings) -> None:
+    blank = {"item": pl.lit(None, pl.String), "out_of": pl.lit(None, pl.Float64)}
+    frame = answers.frame.with_columns(**{role: blank[role] for role in blank if role not in answers.frame})
+    frame = frame.select(
+        "item", "correct", pl.col("out_of").fill_null(pl.lit(settings.max_score, pl.Float64))
+    )
+    item, cell, _ = frame.row(at)
+    cells = pl.concat([frame[at], frame.unique()])
+    where = f" for the item {item[:60]!r}" if item else ""
+    raise KcgraphError(
+        f"{answers.place(at)}: {cell[:40]!r}{where} is not a result. "
+        + advice(cell, cells, is_wide=bool(answers.part_at(at).item_order))
+    )
+
+
+def joined(every: Sequence[Answers]) -> Answers:
+    """The answers of several tables as one."""
+    if len(every) == 1:
+        return every[0]
+    frames = [answers.frame.with_columns(part=pl.lit(at, pl.UInt32)) for at, answers in enumerate(every)]
+    for role in ("time", "order"):
+        if len({frame[role].dtype for frame in frames if role in frame}) > 1:
+            frames = [frame.cast({role: pl.String}) if role in frame else frame for frame in frames]
+    return Answers(
+        pl.concat(frames, how="diagonal"),
+        [answers.parts[0] for answers in every],
+        sum((answers.dropped for answers in every), Counter()),
+        [note for answers in every for note in answers.notes],
+        ordered=all(answers.ordered for answers in every),
+        kc_names={kc: name for answers in every for kc, name in answers.kc_names.items()},
+    )
+
+
+def unread_note(table: Table, unread: Sequence[int], hint: str = "") -> list[str]:
+    """A note on the columns that were left out and are not blank, if there are any."""
+    names = dict.fromkeys(table.header[at] or f"column {at + 1}" for at in unread if table.sample[at])
+    return [f"These columns were not read: {listed(names, 8)}.{hint}"] if names else []

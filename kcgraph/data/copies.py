@@ -13,11 +13,11 @@ from kcgraph.data.order import MOMENT, continues_moment, shares_moment
 DISAGREEING_SHARE = 0.05
 
 
-def merge_copies(frame: pl.DataFrame) -> pl.DataFrame:
+def merge_copies(frame: pl.DataFrame, *, dated: bool) -> pl.DataFrame:
     """A frame sorted by student and time, with each answer in its first row, which gets all of its KCs.
 
     With an ``order`` column, rows that agree on it are copies. Otherwise a row that is repeated under the
-    same KC is another attempt, unless it comes from another ``file``.
+    same KC is another attempt, unless it comes from another ``part``, or has the same item and second.
     """
     suspects = _suspects(frame)
     if not suspects.any():
@@ -27,8 +27,11 @@ def merge_copies(frame: pl.DataFrame) -> pl.DataFrame:
     key = [*occasion, *(name for name in ("correct", "code") if name in frame)]
     tag = ["kc"] if "kc" in frame else []
     if "order" not in frame:
-        file = ["file"] if "file" in frame and "time" in frame else []
-        rows = rows.with_columns(attempt=pl.int_range(pl.len()).over(*key, *tag, *file))
+        part = ["part"] if "part" in frame and "time" in frame else []
+        to_the_second = dated and "item" in frame and (frame["time"] % 60 != 0).any()
+        rows = rows.with_columns(
+            attempt=0 if to_the_second else pl.int_range(pl.len()).over(*key, *tag, *part)
+        )
         key += ["attempt"] if tag and _is_written_per_kc(rows, occasion) else ["attempt", *tag]
     rows = rows.with_columns(first=pl.col("at").min().over(key))
     copies = rows.filter(pl.col("at") != pl.col("first"))

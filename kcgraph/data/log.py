@@ -21,7 +21,9 @@ class Reading:
     dropped: Mapping[str, int] = field(default_factory=dict)
     """Rows left out, by reason."""
     notes: tuple[str, ...] = ()
-    """Sentences on what was assumed, such as that row order is time. They hold no student id."""
+    """Sentences on what was assumed, such as that row order is time. They hold no student's id or name."""
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """The file's column for each role, such as ``student``. The last note says the same in words."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +64,8 @@ class Log:
     """Each student's class, by id, where the file says."""
     item_quizzes: Mapping[str, str] = field(default_factory=dict)
     """Each item's quiz, by id, where the log is a series of quizzes."""
+    item_texts: Mapping[str, str] = field(default_factory=dict)
+    """The text of each question, by id, where the file has it."""
     dated: bool = False
     """Whether ``time`` is in seconds, from dates."""
     reading: Reading = field(default_factory=Reading)

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypedDict
+from typing import Any, TypeAlias, TypedDict
 
-from kcgraph.data.qmatrix import QMatrix, read_qmatrix
+from kcgraph.data.results import CODE_VALUES, Marking
 from kcgraph.data.table import TableSource
 from kcgraph.data.times import DATE_ORDERS
 from kcgraph.errors import KcgraphError
 from kcgraph.wording import listed
 
-ROLES = ("student", "item", "kc", "correct", "time", "code", "out_of")
+ROLES = ("student", "name", "class", "quiz", "item", "kc", "correct", "out_of", "time", "code")
+
+Codes: TypeAlias = str | float | Sequence[str | float] | None
 
 
 class LogOptions(TypedDict, total=False):
@@ -30,6 +32,14 @@ class LogOptions(TypedDict, total=False):
     """``dmy``, ``mdy`` or ``ymd``, for dates such as 01/02/03."""
     max_score: float | None
     """The mark for a right answer, where it is not 1."""
+    right: Codes
+    """The file's own code, or codes, for a right answer."""
+    wrong: Codes
+    """For a wrong answer."""
+    partial: Codes
+    """For half marks."""
+    missing: Codes
+    """For no answer."""
     encoding: str | None
     """The encoding of files that are neither Unicode nor Windows-1252."""
 
@@ -38,19 +48,22 @@ class LogOptions(TypedDict, total=False):
 class Settings:
     """``LogOptions`` once checked, as the formats see them."""
 
-    qmatrix: QMatrix | None
+    has_qmatrix: bool
+    tagged_items: Sequence[str]
+    """The names that the Q-matrix gives to items."""
     unordered: bool
     columns: Mapping[str, str]
     kc_model: str | None
     date_order: str | None
-    max_score: float
+    max_score: float | None
+    marking: Marking
     encoding: str | None
 
     @classmethod
-    def of(cls, options: LogOptions) -> Settings:
-        """Check the options, and read the Q-matrix."""
+    def of(cls, options: LogOptions, tagged_items: Sequence[str] = ()) -> Settings:
+        """Check the options."""
         columns, max_score = options.get("columns") or {}, options.get("max_score")
-        date_order, qmatrix = options.get("date_order"), options.get("qmatrix")
+        date_order = options.get("date_order")
         if unknown := sorted(set(options) - set(LogOptions.__annotations__)):
             raise TypeError(f"unexpected keyword argument {unknown[0]!r}")
         if unknown := sorted(set(columns) - set(ROLES)):
@@ -60,11 +73,17 @@ class Settings:
         if max_score is not None and not 0 < max_score < float("inf"):
             raise KcgraphError(f"--max-score must be a number above 0, not {max_score}.")
         return cls(
-            qmatrix=None if qmatrix is None else read_qmatrix(qmatrix, options.get("encoding")),
+            has_qmatrix=options.get("qmatrix") is not None,
+            tagged_items=tagged_items,
             unordered=options.get("unordered", False),
             columns=columns,
             kc_model=options.get("kc_model"),
             date_order=date_order,
-            max_score=max_score or 1.0,
+            max_score=max_score,
+            marking=Marking.of({meaning: _as_list(options.get(meaning)) for meaning in CODE_VALUES}),
             encoding=options.get("encoding"),
         )
+
+
+def _as_list(codes: Any) -> list[object]:
+    return [] if codes is None else list(codes) if isinstance(codes, list | tuple | set) else [codes]

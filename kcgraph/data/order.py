@@ -1,20 +1,107 @@
 """Put each student's answers in order, and notice when a file has no order to give."""
 
-import re
 import zlib
 
 import numpy as np
 import polars as pl
 
 from kcgraph.arrays import Bools, Ints, stable_order
-from kcgraph.data.distinct import factorised
+from kcgraph.data.answers import Answers
+from kcgraph.data.cells import factorised
+from kcgraph.data.names import natural_key
+from kcgraph.data.options import Settings
+from kcgraph.data.times import TimeReader
+from kcgraph.errors import KcgraphError
 
 MOMENT = ("time", "order")
 """The columns that place an answer in time, where a frame has them."""
+_MAY_BE_DURATION = ("time", "zeit", "时间", "tijd")
+_ROWS_JUDGED = 20_000
+
+
+def read_times(answers: Answers, settings: Settings) -> None:
+    """Turn ``time`` and ``order`` into numbers. A column that says nothing of the order goes."""
+    if _is_one_sitting(answers):
+        _forget(answers, "time")
+    reader = TimeReader(
+        answers.place, settings.date_order, any(part.has_semicolons for part in answers.parts)
+    )
+    for role in (role for role in MOMENT if role in answers.frame):
+        times, dated = reader.read(answers.frame[role])
+        answers.put(times.alias(role))
+        answers.dated |= dated and role == "time"
+        is_patchy = role == "order" and "part" in answers.frame and times.has_nulls()
+        if not times.count() or is_patchy or (role == "time" and times.min() == times.max() == 0):
+            _forget(answers, role)
+    name = answers.parts[0].columns.get("time", "")
+    if answers.dated or "time" in settings.columns or name.lower() not in _MAY_BE_DURATION:
+        return
+    if answers.is_wide:
+        _forget(answers, "time")
+        answers.notes.append(f"The column {name!r} holds no dates, and was not read.")
+    elif _may_be_duration(answers.frame):
+        raise KcgraphError(
+            f"{answers.name}: the column {name!r} goes up and down, so it may be the time spent on an "
+            "answer. If so, go by the order of the rows with --column time= (with no name). If it says "
+            f"when the answer was given, confirm that with --column time={name}."
+        )
+
+
+def _is_one_sitting(answers: Answers) -> bool:
+    """One quiz has no order, so its dates need not be understood."""
+    frame = answers.frame
+    if not answers.is_wide or len(answers.parts) > 1 or "quiz" in frame or "time" not in frame:
+        return False
+    return frame.n_unique(["row", "time"]) == frame["row"].n_unique()
+
+
+def _forget(answers: Answers, role: str) -> None:
+    answers.remove(role)
+    for part in answers.parts:
+        part.columns.pop(role, None)
+
+
+def _may_be_duration(frame: pl.DataFrame) -> bool:
+    """Whether the rows do not follow the times, and the times look neither like a count nor like a clock."""
+    time, student = pl.col("time").cast(pl.Float64), [role for role in ("student", "part") if role in frame]
+    first_rows = frame.head(_ROWS_JUDGED)
+    for group in (student, *([*student, role] for role in ("kc", "item") if role in frame)):
+        step = time.diff().over(group)
+        up, down = first_rows.select(up=(step > 0).sum(), down=(step < 0).sum()).row(0)
+        is_steady = min(up, down) < 0.15 * (up + down)
+        if (is_steady or up + down < 3) if group is student else (is_steady and up + down >= 10):
+            return False
+    is_clock = (time.median() > 1e6) | (time.min() > time.max() / 2)
+    is_row_number = (pl.len() >= 50) & (time.n_unique() == pl.len()) & (time.max() < 5 * pl.len())
+    if frame.select(is_clock | (is_row_number & (time % 1 == 0).all())).item():
+        return False
+    # A count of a student's answers starts at 0 or 1, and is spread evenly from there.
+    students = frame.group_by("student").agg(first=time.min(), place=(time.mean() / time.max()).fill_nan(0.5))
+    return not students.select((pl.col("first").median() <= 1) & (pl.col("place").median() > 0.4)).item()
+
+
+def require_times(answers: Answers) -> None:
+    """Drop the answers that have no time where others have one, unless a whole file has none."""
+    if "time" not in answers.frame or not answers.frame["time"].null_count():
+        return
+    if "part" in answers.frame:
+        timed = dict(
+            answers.frame.group_by("part")
+            .agg(pl.col("time").count() > 0)
+            .sort("part")
+            .select("time", "part")
+            .rows()
+        )
+        if len(timed) > 1:
+            raise KcgraphError(
+                f"{answers.parts[timed[True]].name} has times and {answers.parts[timed[False]].name} has "
+                "none, so their answers cannot be put in order. Add the times, or use --unordered."
+            )
+    answers.drop(pl.col("time").is_null(), "no time")
 
 
 def by_student_and_time(frame: pl.DataFrame) -> pl.DataFrame:
-    """The frame sorted by ``student``, a number, and then in time. Ties stay in file order."""
+    """The frame sorted by ``student``, a number, and then in time. Ties keep the file's direction."""
     if not frame["student"].is_sorted():
         student = frame["student"].to_numpy()
         frame = frame[stable_order(student)]
@@ -24,7 +111,9 @@ def by_student_and_time(frame: pl.DataFrame) -> pl.DataFrame:
         step = pl.col(name).diff()
         goes_back = (step < 0) | ((step == 0) & goes_back)
     if frame.select((goes_back & (pl.col("student").diff() == 0)).any()).item():
-        frame = frame.sort("student", *moment, maintain_order=True)
+        goes_on = ((pl.col(moment[0]).diff() > 0) & (pl.col("student").diff() == 0)).any()
+        is_newest_first = not frame.select(goes_on).item() and "part" not in frame
+        frame = (frame.reverse() if is_newest_first else frame).sort("student", *moment, maintain_order=True)
     return frame
 
 
@@ -86,7 +175,7 @@ def sorted_by(frame: pl.DataFrame) -> str | None:
         ranks = [
             _ranks(names),
             _ranks([name.casefold() for name in names]),
-            _ranks(list(map(_padded, names))),
+            _ranks(list(map(natural_key, names))),
         ]
         steps = (np.diff(rank[index])[same_student] for rank in ranks)
         if in_blocks or any((step >= 0).all() or (step <= 0).all() for step in steps):
@@ -96,10 +185,12 @@ def sorted_by(frame: pl.DataFrame) -> str | None:
     return None
 
 
-def _padded(name: str) -> str:
-    """A name that sorts as a person would sort it, with q2 before q10."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.casefold())
-
-
 def _ranks(keys: list[str]) -> Ints:
     return pl.Series(keys).rank("dense").cast(pl.Int32).to_numpy()
+
+
+def is_practice(frame: pl.DataFrame) -> bool:
+    """Whether students answer a KC several times, and differ in how often, as they do not in an exam."""
+    runs = frame.group_by("student", "kc").len()
+    varies = runs.group_by("kc").agg(pl.col("len").n_unique() > 2)["len"]
+    return runs.select(pl.col("len").mean() >= 3).item() and 2 * varies.sum() > len(varies)

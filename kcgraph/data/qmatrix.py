@@ -5,17 +5,21 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import polars as pl
 
-from kcgraph.data import names
+from kcgraph.data import limits, names
+from kcgraph.data.cells import trimmed
 from kcgraph.data.log import KC_SEPARATOR
-from kcgraph.data.results import is_missing, result
-from kcgraph.data.table import Table, TableSource, key_of, read_table
+from kcgraph.data.names import key_of
+from kcgraph.data.results import Marking, is_blank, number
+from kcgraph.data.roles import kc_column, quiz_column
+from kcgraph.data.table import Table, TableSource, read_tables
+from kcgraph.data.tags import split_cells
 from kcgraph.errors import KcgraphError
 from kcgraph.files import unescaped
-from kcgraph.wording import listed
 
 _LABEL_COLUMNS = {"", "id", "index", *map(key_of, names.ITEM + names.KC)}
 _TITLES = (
@@ -25,7 +29,16 @@ _TITLES = (
     r".* \((\d+)\)",  # or by its id
     r"(\d+)\.0",  # a number that has been through a column of floats
     r"(.*?)\s*/[\d.,]+",  # a column header with its maximum mark
+    r"(?i)(.*?)[\s_]*[(\[]?(?:score|marks?|points)[)\]]?",  # or with what it holds
+    names.QUESTION_NUMBER,
 )
+_QUIZ_SEPARATOR = ": "
+_OPTIONAL_COLUMNS = {
+    "kc_name": ("name", *names.KC_NAME),
+    "date": ("date", "quiz date", "datum", "fecha"),
+    "out_of": (*names.OUT_OF, "marks", "points"),
+    "text": names.ITEM_TEXT,
+}
 
 
 @dataclass(frozen=True)
@@ -42,6 +55,48 @@ class QMatrix:
     """Whether the file names its items."""
     transposed: QMatrix | None = None
     """The other way to read a grid: with a column for each item."""
+    quiz_dates: Mapping[str, str] = field(default_factory=dict)
+    out_of: Mapping[str, float] = field(default_factory=dict)
+    """The full marks of items."""
+    texts: Mapping[str, str] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    @cached_property
+    def _by_quiz(self) -> dict[str, dict[str, str]]:
+        """For each quiz, the item that each of its questions is. An item's name starts with its quiz."""
+        quizzes: dict[str, dict[str, str]] = {}
+        for item in self.tags:
+            quiz, separator, question = item.partition(_QUIZ_SEPARATOR)
+            if separator:
+                quizzes.setdefault(quiz, {})[question] = item
+        return quizzes
+
+    @property
+    def quizzes(self) -> list[str]:
+        """The quizzes, in the order of the file."""
+        return list(self._by_quiz)
+
+    @property
+    def questions(self) -> list[str]:
+        """Every name that it gives to a question, with and without the quiz."""
+        asked = (question for questions in self._by_quiz.values() for question in questions)
+        return list(dict.fromkeys([*self.tags, *asked])) if self.named else []
+
+    def quiz_named(self, label: str) -> str | None:
+        """Its name for a quiz: the same, or the longest whose words are in the label or hold the label's."""
+        label = _words(label)
+        scores = {
+            quiz: (words == label, len(words))
+            for quiz in self._by_quiz
+            if (words := _words(quiz)).strip() and (words in label or label in words)
+        }
+        best = [quiz for quiz, score in scores.items() if score == max(scores.values())]
+        is_sure = len(best) == 1 and (scores[best[0]][0] or sum(label in _words(quiz) for quiz in scores) < 2)
+        return best[0] if is_sure else None
+
+    def of_quiz(self, label: str) -> dict[str, str]:
+        """The item that each question of a quiz is, if it has that quiz."""
+        return self._by_quiz.get(self.quiz_named(label) or "", {})
 
     def matched(
         self, items: Collection[str], item_order: Sequence[str] = ()
@@ -57,26 +112,41 @@ class QMatrix:
             return best
         # Before a partial match of names: numbers that count from 0 and from 1 nearly match, one place off.
         order = item_order or (sorted(items, key=int) if all(item.isdecimal() for item in items) else ())
-        numbered = any(list(item_order) == [str(at + start) for at in range(len(order))] for start in (0, 1))
+        numbered = _counts_up(item_order)
         for reading in readings:
-            if len(order) == len(reading.tags) and (not reading.named or (numbered and item_order)):
+            by_place = not reading.named or (item_order and (numbered or _counts_up(list(reading.tags))))
+            if len(order) == len(reading.tags) and by_place:
                 return reading, dict(zip(order, reading.tags, strict=True))
-        if best and best[1]:
+        if best and (best[1] or self.named):
             return best
-        if self.named:
-            raise KcgraphError(
-                f"No item of the log is in {self.name}. The log has "
-                f"{listed(item_order or sorted(items), 3)}; the Q-matrix has {listed(self.tags, 3)}."
-            )
         raise KcgraphError(
             f"{self.name} has {len(self.tags):,} rows and no item names, which does not fit the log's "
             f"{len(item_order or items):,} items. Add a first column that names the items."
         )
 
 
+def _counts_up(items: Sequence[str]) -> bool:
+    """Whether the names only number the items, from 0 or 1, as R and pandas do."""
+    return any(list(items) == [str(at + start) for at in range(len(items))] for start in (0, 1))
+
+
+def item_name(quiz: str, question: str) -> str:
+    """The name of a question that has its number, or its title, in one quiz only."""
+    return f"{quiz.replace(_QUIZ_SEPARATOR, ' - ')}{_QUIZ_SEPARATOR}{question}"
+
+
+def _words(name: str) -> str:
+    """Its words and numbers, each between spaces."""
+    words = re.findall(r"[^\W\d_]+|\d+", name.casefold())
+    return f" {' '.join(word.lstrip('0') or '0' for word in words)} "
+
+
 def matching_names(wanted: Collection[str], offered: Collection[str]) -> dict[str, str]:
     """For each wanted name, the offered one that is the same or, beyond doubt, another spelling of it."""
+    offered = dict.fromkeys(offered)
     found = {name: name for name in wanted if name in offered}
+    if len(found) == len(wanted):
+        return found
     left = [_by_spelling([name for name in side if name not in found]) for side in (wanted, offered)]
     pairs = {(left[0][key], left[1][key]) for key in left[0].keys() & left[1].keys()}
     uses = Counter(name for name, _ in pairs)
@@ -98,62 +168,105 @@ def _by_spelling(names: list[str]) -> dict[str, str]:
 
 
 def read_qmatrix(source: TableSource, encoding: str | None = None) -> QMatrix:
-    """Read ``item,kc`` rows, or a grid of 0 and 1 with or without names, either way round."""
-    table = read_table(source, (*names.ITEM, *names.KC), encoding)
-    cells = table.cells()
-    if table.path is not None:
-        cells = cells.with_columns(unescaped(pl.col(pl.String)))
-    if not len(cells):
+    """Read ``item,kc`` or ``quiz,item,kc`` rows, or a grid of 0 and 1, named or not, either way round."""
+    tables = read_tables(source, (*names.ITEM, *names.KC, *names.QUIZ), encoding)
+    table = max(tables, key=lambda one: (is_tag_sheet(one), one.find(*names.ITEM, *names.KC) is not None))
+    if not len(table.grid) and len(table.header) != 2:
         raise KcgraphError(f"{table.name} has no rows under its header.")
-    item, kc = table.find(*names.ITEM), table.find(*names.KC)
-    if item is not None and kc is not None:
-        qmatrix = _from_rows(table, cells, item, kc)
-    elif len(table.header) == 2 and _not_flags(cells["c1"]).all():
-        first = [] if _names_columns(table) else [(table.header_row, *table.header)]
-        qmatrix = _from_rows(table, pl.concat([pl.DataFrame(first, cells.schema, orient="row"), cells]), 0, 1)
+    if is_tag_sheet(table):
+        qmatrix = from_tag_sheets([one for one in tables if is_tag_sheet(one)])
+    elif len(table.header) == 2 and _not_flags(table.grid["c1"]).all():
+        has_header = table.header_row == 0 or table.find(*names.ITEM, *names.KC) is not None
+        rows = [*([] if has_header else [table.header]), *table.grid.drop("row").rows()]
+        qmatrix = _from_rows(table.name, _unguarded(table, pl.DataFrame(rows, ["item", "kc"], orient="row")))
     else:
-        qmatrix = _from_grid(table, cells)
+        qmatrix = _from_grid(table, _unguarded(table, table.grid))
     if not any(qmatrix.tags.values()):
         raise KcgraphError(
             f"{table.name} gives no item a KC. Fill in its kc column, with ~~ between several."
         )
+    limits.refuse_long_names(pl.Series(qmatrix.kcs), "kc", table.name)
     return qmatrix
 
 
-def _names_columns(table: Table) -> bool:
-    return table.header_row == 0 or table.find(*names.ITEM, *names.KC) is not None
+def is_tag_sheet(table: Table) -> bool:
+    """Whether a table has a column of items and one of their KCs, and no students."""
+    has_students = table.find(*names.STUDENT, *names.STUDENT_ID) is not None and table.has("correct")
+    return table.find(*names.ITEM, "id") is not None and _kcs(table) is not None and not has_students
 
 
-def _from_rows(table: Table, cells: pl.DataFrame, item: int, kc: int) -> QMatrix:
+def _kcs(table: Table) -> pl.Expr | None:
+    return kc_column(table, range(len(table.header)), "subject id")
+
+
+def _unguarded(table: Table, cells: pl.DataFrame) -> pl.DataFrame:
+    return cells if table.path is None else cells.with_columns(unescaped(pl.col(pl.String)))
+
+
+def from_tag_sheets(tables: Sequence[Table]) -> QMatrix:
+    """Rows of tags. Where several sheets have them, and no column names the quiz, each sheet is a quiz."""
+    frames = []
+    for table in tables:
+        item = table.position(*names.ITEM, "id")
+        others = set(range(len(table.header))) - {item, table.find(*names.KC)}
+        roles = {"item": table.text(item), "kc": _kcs(table), "quiz": quiz_column(table, others)} | {
+            role: table.joined(table.find_all(*known, among=others)[:1], "")
+            for role, known in _OPTIONAL_COLUMNS.items()
+        }
+        if roles["quiz"] is None and len(tables) > 1:
+            roles["quiz"] = pl.lit(table.sheet or None)
+        frame = table.select(**{role: trimmed(cells) for role, cells in roles.items() if cells is not None})
+        # A quiz's name may stand only beside its first question, as merged cells leave it.
+        frame = frame.with_columns(pl.col("^quiz$").forward_fill())
+        frames.append(_unguarded(table, frame))
+    return _from_rows(tables[0].name, pl.concat(frames, how="diagonal"))
+
+
+def _from_rows(name: str, rows: pl.DataFrame) -> QMatrix:
+    rows = rows.drop_nulls("item")
+    lists, notes = split_cells(set(rows["kc"].drop_nulls()))
     tags: dict[str, dict[str, None]] = {}
-    kc_names = {}
-    name = table.find("name", *names.KC_NAME)
-    for _, *row in cells.iter_rows():
-        kcs = [part.strip() for part in (row[kc] or "").split(KC_SEPARATOR) if part.strip()]
-        if row[item] is not None:
-            tags.setdefault(row[item], {}).update(dict.fromkeys(kcs))
-        if name not in (None, kc) and row[name] and len(kcs) == 1:
-            kc_names[kcs[0]] = row[name]
+    kc_names, dates, out_of, texts = {}, {}, {}, {}
+    if "out_of" in rows:
+        rows = rows.with_columns(number(pl.col("out_of")))
+    for row in rows.iter_rows(named=True):
+        item = item_name(row["quiz"], row["item"]) if row.get("quiz") else row["item"]
+        cell = lists.get(row["kc"], row["kc"] or "")
+        kcs = [part.strip() for part in cell.split(KC_SEPARATOR) if part.strip()]
+        tags.setdefault(item, {}).update(dict.fromkeys(kcs))
+        if row.get("kc_name") and len(kcs) == 1:
+            kc_names[kcs[0]] = row["kc_name"]
+        if row.get("quiz") and row.get("date"):
+            dates[item.partition(_QUIZ_SEPARATOR)[0]] = row["date"]
+        if row.get("out_of") is not None:
+            out_of[item] = row["out_of"]
+        if row.get("text"):
+            texts[item] = row["text"]
     every_kc = tuple(dict.fromkeys(kc for kcs in tags.values() for kc in kcs))
-    return QMatrix(table.name, {item: tuple(kcs) for item, kcs in tags.items()}, every_kc, kc_names)
+    qmatrix = QMatrix(name, {item: tuple(kcs) for item, kcs in tags.items()}, every_kc, kc_names)
+    return replace(qmatrix, quiz_dates=dates, out_of=out_of, texts=texts, notes=tuple(notes))
 
 
 def _flags(cells: pl.Expr) -> pl.Expr:
     """Above 0 where a cell ties an item to a KC, and NaN where it is not a flag."""
-    return pl.when(cells.str.to_lowercase() == "x").then(1.0).otherwise(result(cells))
+    return pl.when(cells.str.to_lowercase() == "x").then(1.0).otherwise(Marking().result(cells))
 
 
 def _not_flags(cells: pl.Series) -> pl.Series:
-    filled = cells.to_frame("cell").filter(~is_missing(pl.col("cell")))
+    filled = cells.to_frame("cell").filter(~is_blank(pl.col("cell")))
     return filled.select(_flags(pl.col("cell")).is_nan()).to_series()
 
 
 def _from_grid(table: Table, cells: pl.DataFrame) -> QMatrix:
     header = pl.select(unescaped(pl.lit(pl.Series(table.header)))).to_series().to_list()
     used = [at for at, name in enumerate(header) if name or cells[f"c{at}"].count()]
+    quiz = table.find(*names.QUIZ) if table.find(*names.ITEM) is not None else None
+    used = [at for at in used if at != quiz]
     says_labels = not table.headerless and key_of(header[used[0]]) in _LABEL_COLUMNS
     has_labels = says_labels or 2 * _not_flags(cells[f"c{used[0]}"]).sum() >= len(cells)
     labels = cells[f"c{used.pop(0)}"].fill_null("").to_list() if has_labels else None
+    if labels and quiz is not None:
+        labels = list(map(item_name, cells[f"c{quiz}"].forward_fill().fill_null(""), labels))
     for at in list(used):
         faulty = _not_flags(cells[f"c{at}"])
         if len(faulty) > 1 and faulty.all() and not cells[f"c{at}"].str.contains(r"^\d+$").all():
@@ -179,7 +292,7 @@ def _grid_reading(
     kcs: list[str] | None,
     transposed: QMatrix | None = None,
 ) -> QMatrix:
-    kcs = kcs or [f"KC{number}" for number in range(1, len(grid[0]) + 1)]
+    kcs = kcs or [f"KC{at}" for at in range(1, len(grid[0]) + 1)]
     tags: dict[str, tuple[str, ...]] = {}
     for item, row in zip(items or map(str, range(1, len(grid) + 1)), grid, strict=True):
         tags[item] = (*tags.get(item, ()), *(kc for kc, needed in zip(kcs, row, strict=True) if needed))

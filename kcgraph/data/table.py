@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Sequence
+import zipfile
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from statistics import median_high
 from typing import TYPE_CHECKING, Any, TypeAlias, Union
@@ -13,9 +15,11 @@ from typing import TYPE_CHECKING, Any, TypeAlias, Union
 import numpy as np
 import polars as pl
 
-from kcgraph.data.limits import refuse_too_many_answers
+from kcgraph.data import limits
+from kcgraph.data.cells import trimmed
 from kcgraph.data.log import KC_SEPARATOR
-from kcgraph.data.text import HEAD_ROWS, head_of, read_text, requoted, separator_of
+from kcgraph.data.names import key_of
+from kcgraph.data.text import HEAD_ROWS, Text, read_text
 from kcgraph.errors import KcgraphError
 from kcgraph.files import PathLike, unescaped
 from kcgraph.wording import listed
@@ -25,18 +29,11 @@ if TYPE_CHECKING:
 
 TableSource: TypeAlias = Union[PathLike, pl.DataFrame, pl.LazyFrame, "pd.DataFrame"]
 
-_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_BARE_CELL = re.compile(r"([01]([.,]\d*)?|true|false|na|nan|)", re.IGNORECASE)
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+PARQUET = (".parquet", ".pq")
 
-
-def key_of(name: str) -> str:
-    """A column's name without letter case, spaces or punctuation."""
-    return re.sub(r"[\W_]", "", name.casefold())
-
-
-def trimmed(cells: pl.Expr) -> pl.Expr:
-    """Text with no spaces around it, and one form of accent and space; null where nothing is left."""
-    return cells.str.strip_chars().str.normalize("NFC").str.replace_all("\xa0", " ").replace("", None)
+_SAMPLE_ROWS = 500
+_BARE_CELL = re.compile(r"([01]([.,]\d*)?|-\d+|true|false|na|nan|)", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,26 +43,35 @@ class Table:
     name: str
     """What messages call this table."""
     header: tuple[str, ...]
-    body: pl.LazyFrame | bytes
+    body: pl.LazyFrame | Text
     """The rows under the header in columns ``c0, c1, ...``, or the whole of a text file."""
     header_row: int = 0
     """The header's row number, counted from 1 as in a spreadsheet; 0 in a data frame."""
-    separator: str = ""
     path: Path | None = None
-    notes: tuple[str, ...] = ()
     sheet: str = ""
-    prefix: str = ""
-    """Among several tables, what goes before an id that is only a position, such as question 1."""
+    """The sheet's name, in a workbook that has several."""
+    titles: Sequence[Sequence[str]] = ()
+    """The rows above the header."""
+    notes: tuple[str, ...] = ()
 
-    def find(self, *names: str) -> int | None:
-        """The position of the first of these names that is a column, in any case or spacing."""
-        keys = [key_of(name) for name in self.header]
-        for name in names:
-            if name in self.header:
-                return self.header.index(name)
-            if key_of(name) and key_of(name) in keys:
-                return keys.index(key_of(name))
-        return None
+    @cached_property
+    def keys(self) -> tuple[str, ...]:
+        """The header, as ``key_of`` spells it."""
+        return tuple(map(key_of, self.header))
+
+    def find_all(self, *names: str, among: Collection[int] | None = None) -> list[int]:
+        """The positions of the columns with these names, in any case or spacing, best name first."""
+        rank = {key_of(name): at for at, name in reversed(list(enumerate(names)))}
+        found = [
+            at
+            for at, key in enumerate(self.keys)
+            if key in rank and (key or self.header[at] in names) and (among is None or at in among)
+        ]
+        return sorted(found, key=lambda at: (rank[self.keys[at]], self.header[at] not in names))
+
+    def find(self, *names: str, among: Collection[int] | None = None) -> int | None:
+        """The first of ``find_all``, or None."""
+        return next(iter(self.find_all(*names, among=among)), None)
 
     def position(self, *names: str) -> int:
         """As ``find``, with an error if there is none."""
@@ -79,82 +85,99 @@ class Table:
         """Whether all of these are columns."""
         return all(self.find(name) is not None for name in names)
 
-    def dtype(self, position: int) -> pl.DataType:
-        """The type of a column: text, except in a data frame or a parquet file."""
-        return pl.String() if isinstance(self.body, bytes) else self.body.collect_schema()[f"c{position}"]
+    @cached_property
+    def dtypes(self) -> list[pl.DataType]:
+        """The type of each column: text, except in a data frame or a parquet file."""
+        if isinstance(self.body, Text):
+            return [pl.String()] * len(self.header)
+        return self.body.collect_schema().dtypes()
 
     def text(self, position: int) -> pl.Expr:
         """A column as text. A whole number has no decimal point, even where a data frame holds a float."""
-        cells, dtype = pl.col(f"c{position}"), self.dtype(position)
+        cells, dtype = pl.col(f"c{position}"), self.dtypes[position]
         if dtype.is_float():
             return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
         if dtype == pl.List:
             return cells.cast(pl.List(pl.String)).list.join(KC_SEPARATOR)
-        return cells.cast(pl.String)
+        if dtype == pl.Duration:
+            return cells.dt.total_seconds().cast(pl.String)
+        return cells if dtype == pl.String else cells.cast(pl.String)
 
     def column(self, *names: str) -> pl.Expr | None:
         """As ``text``, for the first of these names that is a column."""
         position = self.find(*names)
         return None if position is None else self.text(position)
 
-    def columns(self, *names: str) -> list[pl.Expr]:
-        """As ``text``, for each of these names that is a column."""
-        return [self.required(name) for name in names if self.has(name)]
-
     def required(self, *names: str) -> pl.Expr:
         """As ``column``, with an error if there is none."""
         return self.text(self.position(*names))
 
-    @property
+    def joined(self, positions: Iterable[int], separator: str) -> pl.Expr | None:
+        """Some columns as one, or None if there are none."""
+        columns = [self.text(position) for position in positions]
+        if len(columns) > 1:
+            return pl.concat_str(columns, separator=separator, ignore_nulls=True)
+        return columns[0] if columns else None
+
+    @cached_property
     def headerless(self) -> bool:
         """Whether the first row of a file already holds results."""
         return self.header_row > 0 and _holds_results(self.header)
 
+    @cached_property
+    def _rows(self) -> pl.LazyFrame:
+        """``row``, the columns and, in text, one more that has to be blank."""
+        if len(self.header) > limits.MAX_COLUMNS:
+            raise KcgraphError(f"{self.name} has too many columns: the limit is {limits.MAX_COLUMNS:,}.")
+        skipped = self.header_row - self.headerless
+        body = self.body.frame(skipped, len(self.header) + 1) if isinstance(self.body, Text) else self.body
+        return body.with_row_index("row", skipped + 1)
+
     def select(self, limit: int | None = None, /, **columns: pl.Expr) -> pl.DataFrame:
         """``row`` and these expressions, for all rows of data or only for the first ``limit``."""
+        spills = pl.lit(False)
+        if isinstance(self.body, Text):
+            spills = pl.col(f"c{len(self.header)}").str.strip_chars().ne("").fill_null(False)
         try:
-            return self._select(columns, limit)
+            frame = self._rows.slice(0, limit).select("row", spills=spills, **columns).collect()
         except pl.exceptions.PolarsError as error:
-            if isinstance(self.body, bytes):
-                return replace(self, body=requoted(self.body, self.separator, self.name))._select(
-                    columns, limit
-                )
-            raise KcgraphError(f"{self.name} cannot be read: {str(error).splitlines()[0]}") from None
-
-    def _select(self, columns: dict[str, pl.Expr], limit: int | None) -> pl.DataFrame:
-        width, skipped = len(self.header), self.header_row - self.headerless
-        if not isinstance(self.body, bytes):
-            return (
-                self.body.slice(0, limit)
-                .with_row_index("row", skipped + 1)
-                .select("row", **columns)
-                .collect()
-            )
-        cells = pl.scan_csv(
-            self.body,
-            has_header=False,
-            separator=self.separator,
-            skip_rows=skipped,
-            n_rows=limit,
-            schema={f"c{position}": pl.String for position in range(width + 1)},
-            truncate_ragged_lines=True,
-            missing_columns="insert",
-            extra_columns="ignore",
-            raise_if_empty=False,
-        )
-        spills = pl.col(f"c{width}").str.strip_chars().ne("").fill_null(False)
-        frame = cells.with_row_index("row", skipped + 1).select("row", spills=spills, **columns).collect()
-        if frame["spills"].any():
+            cause = str(error).splitlines()[0][:80]
+            if isinstance(self.body, Text):
+                cause += ". Look for a stray quotation mark, or save the file again from a spreadsheet"
+            raise KcgraphError(f"{self.name} cannot be read: {cause}.") from None
+        if isinstance(self.body, Text) and frame["spills"].any():
             raise KcgraphError(
                 f"{self.name}, row {frame['row'].filter(frame['spills'])[0]}: there are more cells than the "
-                f"header's {width}. A cell that holds {self.separator!r} needs quotation marks around it."
+                f"header's {len(self.header)}. A cell that holds {self.body.separator!r} needs quotation "
+                "marks around it."
             )
         return frame.drop("spills")
 
     def cells(self, limit: int | None = None) -> pl.DataFrame:
         """``row`` and every column (``c0, c1, ...``) as trimmed text, without the empty rows."""
-        columns = {f"c{position}": trimmed(self.text(position)) for position in range(len(self.header))}
-        return self.select(limit, **columns).filter(pl.any_horizontal(pl.exclude("row").is_not_null()))
+        frame = self.select(limit, **{f"c{at}": self.text(at) for at in range(len(self.header))})
+        # As one column, since an expression for each is slow in a wide table.
+        stacked = frame.drop("row").unpivot().select(trimmed(pl.col("value"))).to_series()
+        columns = [
+            stacked.slice(at * len(frame), len(frame)).alias(f"c{at}") for at in range(frame.width - 1)
+        ]
+        filled = stacked.is_not_null().to_numpy().reshape(len(columns), len(frame)).sum(axis=0) > 0
+        return pl.DataFrame([frame["row"], *columns]).filter(filled)
+
+    @cached_property
+    def grid(self) -> pl.DataFrame:
+        """All the ``cells``, read once."""
+        return self.cells()
+
+    @cached_property
+    def sample(self) -> list[list[str]]:
+        """For each column, the cells of the first rows that are not blank."""
+        return [[cell for cell in cells.to_list() if cell] for cells in self.cells(_SAMPLE_ROWS).drop("row")]
+
+    def share(self, position: int, pattern: str) -> float:
+        """The share of a column's first cells in which the pattern is found."""
+        cells, search = self.sample[position], re.compile(pattern).search
+        return sum(search(cell) is not None for cell in cells) / max(len(cells), 1)
 
 
 def read_columns(source: TableSource, required: Sequence[str], optional: Sequence[str] = ()) -> pl.DataFrame:
@@ -172,19 +195,21 @@ def read_columns(source: TableSource, required: Sequence[str], optional: Sequenc
 
 def read_table(source: TableSource, known: Collection[str] = (), encoding: str | None = None) -> Table:
     """The table in a file or data frame. ``known`` column names help to find its sheet and header."""
-    return read_tables(source, known, encoding)[0]
+    keys = set(map(key_of, known))
+    tables = read_tables(source, known, encoding)
+    return max(tables, key=lambda table: (_known_count(table.header, keys), len(table.header) > 1))
 
 
 def read_tables(source: TableSource, known: Collection[str] = (), encoding: str | None = None) -> list[Table]:
-    """As ``read_table``, followed by any other sheets of a workbook that have the same header."""
+    """As ``read_table``, but with every visible sheet of a workbook."""
     if not isinstance(source, str | os.PathLike):
         return [_from_frame(_as_polars(source), "The data frame")]
-    path, keys = Path(source), {key_of(name) for name in known}
+    path, keys = Path(source), set(map(key_of, known))
     if not path.is_file():
         raise KcgraphError(f"{path} is a folder, not a file." if path.is_dir() else f"{path} does not exist.")
-    if path.suffix.lower() in _WORKBOOKS:
+    if path.suffix.lower() in WORKBOOKS:
         return _from_workbook(path, keys)
-    if path.suffix.lower() in (".parquet", ".pq"):
+    if path.suffix.lower() in PARQUET:
         return [replace(_from_frame(pl.scan_parquet(path.resolve(), glob=False), str(path)), path=path)]
     return [_from_text(path, keys, encoding)]
 
@@ -223,16 +248,13 @@ def _from_frame(frame: pl.LazyFrame, name: str) -> Table:
         raise KcgraphError(f"{name} cannot be read: {str(error).splitlines()[0]}") from None
     if not header:
         raise KcgraphError(f"{name} is empty.")
-    refuse_too_many_answers(rows, name)
+    limits.refuse_too_many_answers(rows, name)
     return Table(name, _as_header(header), _by_position(frame))
 
 
 def _from_text(path: Path, known: set[str], encoding: str | None) -> Table:
-    text, is_unicode = read_text(path, encoding)
-    separator = separator_of(text)
-    if separator == " " or f'{separator} "'.encode() in text[:10_000]:
-        text = requoted(text, separator, str(path))
-    head = head_of(text, separator)
+    text = read_text(path, encoding)
+    head = text.head()
     at = _header_position(head, known)
     if at is None:
         raise KcgraphError(f"{path} is empty.")
@@ -240,39 +262,62 @@ def _from_text(path: Path, known: set[str], encoding: str | None) -> Table:
     # R's write.table leaves the row names out of the header.
     if below and all(len(row) == len(header) + 1 and row[-1] for row in below):
         header = ["", *header] if len({row[0] for row in below}) == len(below) > 1 else header
-    note = "A file is not UTF-8, and was read as Windows-1252. If names look wrong, give --encoding."
-    notes = () if is_unicode or encoding else (note,)
-    return Table(str(path), _as_header(header), text, at + 1, separator, path, notes)
+    return Table(str(path), _as_header(header), text, at + 1, path, titles=head[:at], notes=text.notes)
 
 
 def _from_workbook(path: Path, known: set[str]) -> list[Table]:
     import fastexcel
 
     try:
+        _measure_sheets(path)
         book = fastexcel.read_excel(path)
         sheets = [
             book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string") for name in book.sheet_names
         ]
         grids = {sheet.name: sheet.to_polars() for sheet in sheets if sheet.visible == "visible"}
-    except fastexcel.FastExcelError as error:
+    except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
         raise KcgraphError(f"{path} cannot be read as a workbook: {str(error).splitlines()[0]}") from None
-    tables = {}
+    hidden = [sheet.name for sheet in sheets if sheet.name not in grids]
+    notes = (f"Hidden sheets of {path.name} were not read: {listed(hidden)}.",) if hidden else ()
+    grids = {sheet: grid for sheet, grid in grids.items() if len(grid)}
+    tables = []
     for sheet, grid in grids.items():
         head = [[cell or "" for cell in row] for row in grid.head(HEAD_ROWS).rows()]
         if (at := _header_position(head, known)) is not None:
             body = _by_position(grid.slice(at + (not _holds_results(head[at]))).lazy())
-            name = f"{path}, sheet {sheet!r}" if len(grids) > 1 else str(path)
-            tables[sheet] = Table(name, _as_header(head[at]), body, at + 1, path=path, sheet=sheet)
+            name, tab = (f"{path}, sheet {sheet!r}", sheet) if len(grids) > 1 else (str(path), "")
+            tables.append(Table(name, _as_header(head[at]), body, at + 1, path, tab, head[:at], notes))
     if not tables:
         raise KcgraphError(f"{path} is empty.")
-    main = max(tables.values(), key=lambda table: (_known_count(table.header, known), len(table.header) > 1))
-    unread = [sheet for sheet, table in tables.items() if table.header != main.header]
-    notes = (
-        (f"{path.name}: {len(unread)} of its sheets have other columns, and were not read.",)
-        if unread
-        else ()
-    )
-    return [replace(table, notes=notes) for table in tables.values() if table.header == main.header]
+    return tables
+
+
+def _measure_sheets(path: Path) -> None:
+    """Refuse a sheet that would not fit in memory. Its reader makes room for every cell up to the last."""
+    if not zipfile.is_zipfile(path):
+        return
+    with zipfile.ZipFile(path) as archive:
+        limits.refuse_too_many_bytes(sum(member.file_size for member in archive.infolist()), str(path))
+        for member in filter(re.compile(r"xl/worksheets/[^/]+\.xml").fullmatch, archive.namelist()):
+            rows = columns = filled = 0
+            with archive.open(member) as sheet:
+                while block := sheet.read(limits.MAX_LINE_BYTES):
+                    # A cell that closes at once has a style and no value.
+                    tags = pl.Series([block.decode(errors="ignore")]).str.extract_all(
+                        r"<(\w+:)?c\s[^>]*[^/]>"
+                    )
+                    places = (
+                        tags.explode().str.extract_groups(r"""\sr=["']([A-Z]+)(\d{1,9})""").struct.unnest()
+                    )
+                    places = places.drop_nulls()
+                    filled += len(places)
+                    rows = max([rows, *places["2"].cast(pl.Int64).top_k(1)])
+                    columns = max([columns, *map(_column_number, places["1"].unique())])
+            limits.refuse_mostly_blank(rows, columns, filled, f"A sheet of {path}")
+
+
+def _column_number(letters: str) -> int:
+    return sum((ord(letter) - 64) * 26**power for power, letter in enumerate(reversed(letters)))
 
 
 def _by_position(frame: pl.LazyFrame) -> pl.LazyFrame:
@@ -308,4 +353,20 @@ def _header_position(head: list[list[str]], known: set[str]) -> int | None:
         if len(cells) >= max(usual - 1, min(widest, 2)) or _holds_results(head[at])
     )
     named = max(filled, key=lambda at: _known_count(head[at], known))
-    return named if _known_count(head[named], known) >= 2 else spanning
+    if _known_count(head[named], known) >= 2:
+        return named
+    # Rows of topics or full marks may stand above a mark sheet's header, which is the last to have a name.
+    top = [at for at in filled if spanning <= at < spanning + 4 and len(filled[at]) >= usual - 1]
+    return max(
+        (at for at in top if _known_count(head[at][:3], known) and _is_distinct(head[at])), default=spanning
+    )
+
+
+def _is_distinct(row: Sequence[str]) -> bool:
+    """Whether a row could be a header: its cells all differ, and most are not numbers."""
+    cells = [cell for cell in row if cell.strip()]
+    return (
+        len(set(cells))
+        == len(cells)
+        > 2 * sum(re.fullmatch(r"[\d.,\s]+", cell) is not None for cell in cells)
+    )

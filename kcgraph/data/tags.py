@@ -1,18 +1,24 @@
 """Cells that hold one KC or several."""
 
-from collections.abc import Mapping
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import polars as pl
 
 from kcgraph.arrays import Ints, spans, starts_of
-from kcgraph.data.distinct import factorised
-from kcgraph.data.limits import MAX_KCS, refuse_too_many_kcs
+from kcgraph.data.cells import factorised
+from kcgraph.data.limits import refuse_too_many_kcs
 from kcgraph.data.log import KC_SEPARATOR
-from kcgraph.data.table import Table
 from kcgraph.wording import listed
 
 _BLOCK = 1 << 16
+_BRACKETED = re.compile(r"(?s)\[([^\[\]]*)\]|\{([^{}]*)\}|c\((.*)\)")
+_ENTRY = re.compile(r"""'([^']*)'|"([^"]*)"|([^,\s][^,]*)""")
+_PUNCTUATION = (";", "|", "\n", "\uff1b", ",", "\uff0c", "\u3001")
+"""Marks that are made for lists. The first four hardly occur in a name."""
+_JOINERS = (*_PUNCTUATION, "/", "+", "&", "~", "#", "_", " and ", " und ", " et ", " y ", " - ", " ")
 
 
 def kc_lists(cells: pl.Expr) -> pl.Expr:
@@ -21,11 +27,90 @@ def kc_lists(cells: pl.Expr) -> pl.Expr:
     return cells.str.split(KC_SEPARATOR).list.eval(kc.filter(kc != "")).list.unique().list.sort()
 
 
-def refuse_free_text(table: Table, cells: pl.Expr) -> None:
-    """A look at the first rows, so that the wrong column is refused before a long file is read."""
-    sample = table.select(4 * MAX_KCS, kc=cells).drop("row").unique(maintain_order=True)
-    kcs = sample.select(kc_lists(pl.col("kc")).explode().drop_nulls().unique(maintain_order=True))
-    refuse_too_many_kcs(kcs["kc"])
+def joined_ids(cells: pl.Expr) -> pl.Expr:
+    """Several numeric ids in one cell, such as ``1_13``, with the usual separator between them."""
+    several = cells.str.contains(r"^\s*\d+([_;]\d+)+\s*$")
+    return pl.when(several).then(cells.str.replace_all("[_;]", KC_SEPARATOR)).otherwise(cells)
+
+
+def split_cells(cells: Collection[str]) -> tuple[dict[str, str], list[str]]:
+    """Of some distinct cells, those that list several KCs in another way, written with ``~~``; and notes.
+
+    A cell is split where its parts are KCs themselves. A file that has ``~~`` is taken at its word.
+    """
+    if any(KC_SEPARATOR in cell for cell in cells):
+        return {}, []
+    parts = {cell: _bracketed(cell) or [cell] for cell in cells}
+    for joiner in _JOINERS:
+        names = {name for names in parts.values() for name in names}
+        if found := _split_names(names, joiner):
+            parts = {
+                cell: [kc for name in names for kc in found.get(name, [name])]
+                for cell, names in parts.items()
+            }
+    split = {cell: names for cell, names in parts.items() if names != [cell]}
+    notes = []
+    if several := sorted(cell for cell, names in split.items() if len(names) > 1):
+        notes.append(
+            f"Cells such as {several[0][:60]!r} were read as several KCs: {listed(split[several[0]], 4)}."
+        )
+    kcs = {name for names in parts.values() for name in names}
+    doubtful = (
+        [kc for kc in sorted(kcs) if any(p.strip() in kcs - {kc} for p in re.split("[,;|]", kc))]
+        if len(kcs) < 1000
+        else []
+    )
+    if doubtful:
+        notes.append(f"These each count as one KC: {listed(doubtful, 3)}. For several, put ~~ between them.")
+    return {cell: KC_SEPARATOR.join(names) for cell, names in split.items()}, notes
+
+
+def _bracketed(cell: str) -> list[str]:
+    """The entries of a list as JSON, Python or R writes it. An empty list has one blank entry."""
+    if not (match := _BRACKETED.fullmatch(cell)):
+        return []
+    inside = match[match.lastindex or 0]
+    if re.fullmatch(r"[\d\s]+", inside):
+        return inside.split()
+    return ["".join(groups).strip() for groups in _ENTRY.findall(inside)] or [""]
+
+
+def _split_names(names: set[str], joiner: str) -> dict[str, list[str]]:
+    """The names that this joiner splits."""
+    pieces = {name: name.split(joiner) for name in names if joiner in name and name.count(joiner) < 50}
+    stripped = {name: [piece.strip() for piece in cut if piece.strip()] for name, cut in pieces.items()}
+    known = set(names)
+    if joiner in _PUNCTUATION:
+        uses = Counter(piece for cut in stripped.values() for piece in set(cut))
+        known |= {piece for piece, count in uses.items() if count > 1 or piece.isdecimal()}
+    split = {
+        name: parts for name, cut in pieces.items() if (parts := _known_runs(cut, joiner, known - {name}))
+    }
+    is_rare_in_names = joiner in _PUNCTUATION[:4]
+    # Once a mark is seen to join KCs, a part that never stands alone is a KC too.
+    if is_rare_in_names and (split or any(piece in names for cut in stripped.values() for piece in cut)):
+        return stripped
+    if joiner in _PUNCTUATION and len(split) > 1:
+        for name, cut in stripped.items():
+            if (
+                name not in split
+                and any(piece in names for piece in cut)
+                and len({piece[0].isupper() for piece in cut}) == 1
+            ):
+                split[name] = cut
+    # One name in a long list may be made of two others by chance, as "Area and Perimeter" may.
+    return split if joiner in _PUNCTUATION or joiner in "+&/" or 10 * len(split) >= len(names) else {}
+
+
+def _known_runs(pieces: list[str], joiner: str, known: set[str]) -> list[str]:
+    """The pieces put together into known names, each as short as it can be; nothing if they cannot be."""
+    found: dict[int, list[str]] = {0: []}
+    for stop in range(1, len(pieces) + 1):
+        for start in sorted(found, reverse=True):
+            if (name := joiner.join(pieces[start:stop]).strip()) in known:
+                found[stop] = [*found[start], name]
+                break
+    return found.get(len(pieces), [])
 
 
 def kc_notes(cells: pl.Series, kc_names: Mapping[str, str]) -> list[str]:

@@ -1,115 +1,152 @@
-"""Delimited text: its bytes as UTF-8, its separator and its quoting."""
+"""Delimited text: its bytes as UTF-8, its separator and its rows."""
 
+from __future__ import annotations
+
+import codecs
 import csv
 import gzip
 import io
+import re
 import zlib
-from codecs import BOM_UTF8
-from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
+from dataclasses import dataclass
+from itertools import islice, zip_longest
 from pathlib import Path
 
-from kcgraph.data.limits import MAX_ANSWERS, refuse_too_many_answers
+import chardet
+import polars as pl
+from clevercsv.consistency import ConsistencyDetector
+from clevercsv.dialect import SimpleDialect
+
+from kcgraph.data import limits
 from kcgraph.errors import KcgraphError
 
-SEPARATORS = "\t;,|"
-HEAD_BYTES = 1 << 20
 HEAD_ROWS = 60
-# The few accented letters of a log cannot tell one legacy encoding from another, so only one is guessed.
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+SMALL_BYTES = 1 << 20
+"""Up to this size a file may have been typed, and Python's forgiving reader takes it. Polars takes more."""
+
+# Tab-separated exports such as DataShop's quote nothing, whatever a student typed.
+_DIALECTS = (SimpleDialect("\t", "", ""), *(SimpleDialect(separator, '"', "") for separator in "\t;,|"))
+_SPACES = SimpleDialect(" ", '"', "")
+_SAMPLE_BYTES = 8_000
+_KEPT_BYTES = 64 << 20
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 _GZIP = b"\x1f\x8b"
+_JSON = re.compile(rb'\s*(\[\s*)?\{\s*"')
 
 
-def read_text(path: Path, encoding: str | None = None) -> tuple[bytes, bool]:
-    """A plain or gzipped file as UTF-8 with no byte-order mark, and whether it was saved as Unicode.
+@dataclass(frozen=True, eq=False)
+class Text:
+    """A file of delimited text."""
 
-    If it was not, it is read in ``encoding``, by default Windows-1252.
-    """
-    with path.open("rb") as file:
-        head = file.read(HEAD_BYTES)
-    if head.startswith(_GZIP):
+    name: str
+    data: bytes
+    """UTF-8, with no byte-order mark."""
+    separator: str
+    quoted: bool
+    notes: tuple[str, ...]
+
+    def rows(self, *, strict: bool = False) -> Iterator[list[str]]:
+        """The cells of each row. A quotation mark inside an unquoted cell is an ordinary character."""
+        csv.field_size_limit(max(csv.field_size_limit(), min(len(self.data), 2**31 - 1)))
+        return csv.reader(
+            io.TextIOWrapper(io.BytesIO(self.data), encoding="utf-8", errors="replace", newline=""),
+            delimiter=self.separator,
+            skipinitialspace=True,
+            strict=strict,
+            quoting=csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE,
+        )
+
+    def head(self) -> list[list[str]]:
+        """The first rows."""
+        return list(islice(self.rows(), HEAD_ROWS))
+
+    def frame(self, skipped: int, width: int) -> pl.LazyFrame:
+        """The first ``width`` cells of the rows after the ``skipped`` ones, in columns ``c0, c1, ...``."""
+        schema = {f"c{position}": pl.String for position in range(width)}
+        if len(self.data) > SMALL_BYTES:
+            return pl.scan_csv(
+                self.data,
+                has_header=False,
+                separator=self.separator,
+                quote_char='"' if self.quoted else None,
+                skip_rows=skipped,
+                schema=schema,
+                truncate_ragged_lines=True,
+                missing_columns="insert",
+                extra_columns="ignore",
+                raise_if_empty=False,
+            )
+        rows: list[list[str]] = []
         try:
-            data = gzip.decompress(path.read_bytes())
-        except (OSError, EOFError, zlib.error) as error:
-            raise KcgraphError(f"{path} is a damaged or incomplete gzip file: {error}.") from None
-        _refuse_long_text(data[:HEAD_BYTES], len(data), path)
-    else:
-        _refuse_long_text(head, path.stat().st_size, path)
-        data = path.read_bytes()
-    is_unicode = True
-    if not data.isascii() or b"\0" in data[:HEAD_BYTES]:
-        data, is_unicode = _as_utf8(data, path, encoding)
-    return data if b"\n" in data[:HEAD_BYTES] else data.replace(b"\r", b"\n"), is_unicode
+            rows.extend(row[:width] for row in self.rows(strict=True))
+        except csv.Error:
+            raise KcgraphError(
+                f"{self.name}, row {len(rows) + 1}: a quotation mark opens a cell but does not close it."
+            ) from None
+        limits.refuse_mostly_blank(len(rows), width, sum(map(len, rows)), self.name)
+        columns = zip_longest(list(schema), *rows[skipped:])
+        return pl.LazyFrame({name: [cell or None for cell in cells] for name, *cells in columns}, schema)
 
 
-def _refuse_long_text(head: bytes, size: int, path: Path) -> None:
-    """Later rows are often longer than the first, so only a file far past the limit is refused unread."""
-    rows = size * head.count(b"\n") // HEAD_BYTES
-    if rows > 2 * MAX_ANSWERS:
-        refuse_too_many_answers(rows, str(path))
+def read_text(path: Path, encoding: str | None = None) -> Text:
+    """A plain or gzipped file. If it is not Unicode, it is read in ``encoding``, by default Windows-1252."""
+    data, found = _as_utf8(_unpacked(path), path, encoding or "cp1252")
+    if _JSON.match(data):
+        raise KcgraphError(f"{path} is JSON, not a table. Save it as CSV, with a row for each answer.")
+    if data.find(b"\n", 0, limits.MAX_LINE_BYTES) < 0:
+        data = data.replace(b"\r", b"\n")
+    sample = data[:_SAMPLE_BYTES].decode(errors="ignore")
+    dialects = [dialect for dialect in _DIALECTS if str(dialect.delimiter) in sample] or [_SPACES]
+    scores = ConsistencyDetector(skip=False).compute_consistency_scores(sample, dialects)
+    best = max(dialects, key=lambda dialect: (scores[dialect].Q, scores[dialect].P))
+    note = f"{path.name} is not UTF-8, and was read as Windows-1252. If names look wrong, give --encoding."
+    notes = () if encoding or found in _UNICODE else (note,)
+    return Text(str(path), data, str(best.delimiter), bool(best.quotechar), notes)
 
 
-def _as_utf8(data: bytes, path: Path, encoding: str | None) -> tuple[bytes, bool]:
-    import chardet
+def _unpacked(path: Path) -> bytes:
+    """The file's bytes. A large file is measured before it is held, so that a refusal costs no memory."""
+    with path.open("rb") as file:
+        is_packed = file.read(2) == _GZIP
+    try:
+        with gzip.open(path) if is_packed else path.open("rb") as file:
+            kept, size, rows = [], 0, 0
+            while block := file.read(limits.MAX_LINE_BYTES):
+                size, lines = size + len(block), block.count(b"\n") or block.count(b"\r")
+                rows += lines
+                if not lines and len(block) == limits.MAX_LINE_BYTES:
+                    raise KcgraphError(
+                        f"{path}, line {rows + 1}: the line is over {len(block) >> 20} MB long, which is "
+                        "the limit. A table has a line for each row."
+                    )
+                limits.refuse_too_many_answers(rows - 1, str(path))
+                limits.refuse_too_many_bytes(size, str(path))
+                kept += [block] if size <= _KEPT_BYTES else []
+            if size <= _KEPT_BYTES:
+                return b"".join(kept)
+            kept.clear()
+            file.seek(0)
+            return file.read(size)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise KcgraphError(f"{path} is a damaged or incomplete gzip file: {error}.") from None
 
-    found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data))["encoding"]
+
+def _as_utf8(data: bytes, path: Path, legacy: str) -> tuple[bytes, str]:
+    """The text, and its encoding. A few accents cannot tell legacy encodings apart, so one is on offer."""
+    try:
+        found = chardet.detect(
+            data, include_encodings=(*_UNICODE, legacy), no_match_encoding=legacy, max_bytes=len(data) + 1
+        )["encoding"]
+    except ValueError:
+        raise KcgraphError(f"{legacy!r} is not an encoding. Give a name such as cp1251 or gbk.") from None
     if found is None:
         raise KcgraphError(f"{path} is not a table. Give a CSV, TSV, xlsx or parquet file, not an archive.")
-    is_unicode = found.lower().startswith("utf")
+    found = codecs.lookup(found).name
     try:
-        return data.decode(found if is_unicode else encoding or found).encode().removeprefix(
-            BOM_UTF8
-        ), is_unicode
+        return data if found in ("ascii", "utf-8") else data.decode(found).encode(), found
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise KcgraphError(
             f"{path}, line {line}: the text is in an unknown encoding. Save it as UTF-8, or give --encoding."
         ) from None
-    except LookupError:
-        raise KcgraphError(f"{encoding!r} is not an encoding. Give a name such as cp1251 or gbk.") from None
-
-
-def records(text: bytes, separator: str, *, strict: bool = False, quoted: bool = True) -> Iterator[list[str]]:
-    """The cells of each row. A quotation mark inside an unquoted cell is an ordinary character."""
-    csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))
-    return csv.reader(
-        io.TextIOWrapper(io.BytesIO(text), encoding="utf-8", errors="replace", newline=""),
-        delimiter=separator,
-        skipinitialspace=True,
-        strict=strict,
-        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
-    )
-
-
-def head_of(text: bytes, separator: str) -> list[list[str]]:
-    """The first rows."""
-    return list(islice(records(text[:HEAD_BYTES], separator), HEAD_ROWS))
-
-
-def separator_of(text: bytes) -> str:
-    """The separator that splits most of the first rows into the same number of cells."""
-
-    def evenness(separator: str) -> tuple[int, int]:
-        widths = Counter(len(row) for row in head_of(text, separator) if len(row) > 1)
-        return max(((rows, width) for width, rows in widths.items()), default=(0, 0))
-
-    best = max(SEPARATORS, key=evenness)
-    return best if evenness(best)[0] or not evenness(" ")[0] else " "
-
-
-def requoted(text: bytes, separator: str, source: str) -> bytes:
-    """The same rows with regular quoting, which Polars needs. This is slow, so only odd files get it."""
-    rows: list[list[str]] = []
-    try:
-        rows.extend(records(text, separator, strict=True))
-    except csv.Error:
-        if separator != "\t":
-            raise KcgraphError(
-                f"{source}, row {len(rows) + 1}: a quotation mark opens a cell but does not close it."
-            ) from None
-        # Tab-separated exports such as DataShop's quote nothing, whatever a student typed.
-        rows = list(records(text, separator, quoted=False))
-    out = io.StringIO()
-    csv.writer(out, delimiter=separator, lineterminator="\n").writerows(rows)
-    return out.getvalue().encode()

@@ -1,144 +1,210 @@
 """Times as numbers or dates, in the spellings that exports and spreadsheets use."""
 
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import NoReturn
+
 import polars as pl
 
-from kcgraph.data.distinct import mapped
-from kcgraph.data.results import is_missing, number
-from kcgraph.data.table import Table
+from kcgraph.data.cells import mapped
+from kcgraph.data.results import is_blank, number
 from kcgraph.errors import KcgraphError
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
+DATE = (
+    r"\b\d{1,4}([-/.]) ?\d\d?[-/.] ?\d{2,4}|\b\d{4}\D{1,2}\d\d?\D{1,2}\d"
+    r"|\d\d?\D{1,14}\b(19|20)\d\d\b|\d\d?-\w{3}-\d\d"
+)
+"""A pattern that is found in a date."""
+DAY = 86_400
 
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _ISO = ("%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%d")
 _CLOCK = (
-    r"^t?(?P<hour>\d{1,2}):(?P<minute>[0-5]\d)(?::(?P<second>[0-6]\d(?:[.,]\d+)?))?"
-    r"\s*(?:(?P<half>[ap])\.?\s?m\.?)?\s*(?:z|utc|gmt|[ecmp][sd]t|ces?t|bst)?"
-    r"\s*(?:(?P<sign>[+-])(?P<zone>\d\d):?(?P<zone_minute>\d\d)?)?$"
+    r"(?:(?P<before>[上下]午|午[前後]|오[전후])\s*)?(?P<hour>\d{1,2})[:h](?P<minute>[0-5]\d)"
+    r"(?::(?P<second>[0-6]\d(?:[.,]\d+)?))?(?:\s*(?P<after>[ap])\.?\s?m\b\.?)?"
 )
+_AFTERNOON = ("p", "下午", "午後", "오후")
 _NUMBER = r"^[+-]?(\d+([.,]\d+)?(e[+-]?\d+)?|\d{1,3}([.,'\s]\d{3})+([.,]\d+)?)$"
-_FILLER = r"\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|\b(?:at|of)\b|(?:st|nd|rd|th)\b"
-_DATE = r"^\W*(?P<a>\d+|[a-z]{3,})\W+(?P<b>\d+|[a-z]{3,})\W+(?P<c>\d+)\W*$"
+_NUMBERED = r"^[^\d:]+(\d+)$"
+_NUMERIC_DAY = re.compile(r"\D*(\d{1,4})\D+(\d\d?)\D+(\d{1,4})\D*")
+_UNIX_TIMES = (8e8, 2.2e9)
 
 
-def read_times(cells: pl.Series, rows: pl.Series, table: Table, date_order: str | None) -> pl.Series:
-    """Numbers as they are and dates as seconds, with null for a blank. ``rows`` are for messages."""
-    if cells.dtype != pl.String:
-        return cells.cast(pl.Float64)
-    grouping = "." if table.separator == ";" else ""
-    if not grouping or not cells.str.contains(".", literal=True).any():
-        times = _quickly(cells)
-        if times is not None:
-            return times
-    text = pl.when(~is_missing(pl.col("cell"))).then(pl.col("cell").str.strip_chars().str.to_lowercase())
-    frame = pl.DataFrame({"cell": cells, "row": rows}).with_columns(text=text)
-    if frame["text"].str.contains(_NUMBER).sum() * 2 >= frame["text"].count():
-        times, kind = _numbers(frame, table), "a number, as the other times are"
-    else:
-        times, kind = _dates(frame, table, date_order), "a date such as 2024-03-31 14:05"
-    unread = ~times.is_finite().fill_null(False) & frame["text"].is_not_null()
-    _refuse(frame.filter(unread), table, f"is not {kind}.")
-    return times
+@dataclass(frozen=True)
+class TimeReader:
+    """Reads a column of times."""
 
+    place: Callable[[int], str]
+    """Where the cell with this index is, for a message."""
+    date_order: str | None = None
+    points_may_group: bool = False
+    """Whether 1.234 may be over a thousand, as in a file with semicolons."""
 
-def _quickly(cells: pl.Series) -> pl.Series | None:
-    """The times of a column that holds only plain numbers, or ISO dates of one form."""
-    times = cells.cast(pl.Float64, strict=False)
-    if times.null_count() == cells.null_count():
-        return times if times.is_finite().all() else None
-    first = cells.drop_nulls().head(1)
-    for form in _ISO if first.str.contains(r"^\d{4}-").all() else ():
-        if first.str.to_datetime(form, strict=False).count():
-            dates = cells.str.to_datetime(form, strict=False, time_unit="us", cache=False)
-            return dates.dt.epoch("us") / 1e6 if dates.null_count() == cells.null_count() else None
-    return None
+    def read(self, cells: pl.Series) -> tuple[pl.Series, bool]:
+        """Numbers as they are and dates as seconds, with null for a blank; and whether they are dates."""
+        if cells.dtype.is_temporal():
+            return cells.dt.epoch("us") / 1e6, True
+        if cells.dtype.is_numeric():
+            return _with_kind(cells.fill_nan(None) if cells.dtype.is_float() else cells)
+        cells = cells.cast(pl.String)
+        if (quick := self._quickly(cells)) is not None:
+            return quick
+        text = pl.when(~is_blank(pl.col("cell"))).then(pl.col("cell").str.strip_chars().str.to_lowercase())
+        frame = pl.DataFrame({"cell": cells}).with_row_index("at").with_columns(text=text)
+        first = frame["text"].drop_nulls().head(1000)
+        if 2 * first.str.contains(_NUMBER).sum() >= len(first):
+            (times, dated), kind = _with_kind(self._numbers(frame)), "a number, as the other times are"
+        elif first.str.contains(_NUMBERED).all() and first.str.replace(r"\s*\d+$", "").n_unique() == 1:
+            times, dated = frame["text"].str.extract(_NUMBERED).cast(pl.Float64), False
+            kind = "numbered, as the other times are"
+        else:
+            (times, dated), kind = self._dates(frame), "a date such as 2024-03-31 14:05"
+        unread = frame.filter(~times.is_finite().fill_null(False) & frame["text"].is_not_null())
+        if len(unread):
+            self._refuse(unread, f"is not {kind}. Correct it, or leave the times out with --column time=.")
+        return times, dated
 
+    def _quickly(self, cells: pl.Series) -> tuple[pl.Series, bool] | None:
+        """The times of a column that holds only plain numbers, or ISO dates of one form."""
+        first = cells.head(1000).drop_nulls().head(1)
+        for form in _ISO if first.str.contains(r"^\d{4}-").any() else ():
+            if first.str.to_datetime(form, strict=False).count():
+                dates = cells.str.to_datetime(form, strict=False, time_unit="us", cache=False)
+                return self.read(dates) if dates.null_count() == cells.null_count() else None
+        times = cells.cast(pl.Float64, strict=False)
+        if times.null_count() > cells.null_count() or not times.is_finite().all():
+            return None
+        return None if self.points_may_group and cells.str.contains(r"\.").any() else _with_kind(times)
 
-def _refuse(faulty: pl.DataFrame, table: Table, fault: str) -> None:
-    if len(faulty):
-        raise KcgraphError(
-            f"{table.name}, row {faulty['row'][0]}: the time {faulty['cell'][0][:40]!r} {fault}"
-        )
+    def _refuse(self, faulty: pl.DataFrame, fault: str) -> NoReturn:
+        raise KcgraphError(f"{self.place(faulty['at'][0])}: the time {faulty['cell'][0][:40]!r} {fault}")
 
+    def _numbers(self, frame: pl.DataFrame) -> pl.Series:
+        """Each of comma and point either groups thousands or starts decimals, in the whole column."""
+        text = frame["text"].str.replace_all(r"['\s]", "")
+        for mark, other in (",.", ".,"):
+            marked = text.filter(text.str.contains(mark, literal=True))
+            grouped = marked.str.contains(rf"^[+-]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+([{other}]\d+)?$").all()
+            if not len(marked) or not grouped or text.str.contains(r"^[+-]?\d{4}").any():
+                continue
+            if marked.str.contains(r"[.,].*[.,]").any():
+                text = text.str.replace_all(mark, "", literal=True)
+                break
+            if (mark == "," or self.points_may_group) and not text.str.contains(r"[.,].*[.,]").any():
+                self._refuse(
+                    frame.filter(text.str.contains(mark, literal=True)),
+                    f"may have {mark!r} between thousands or before decimals. Write it without grouping.",
+                )
+        return text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
 
-def _numbers(frame: pl.DataFrame, table: Table) -> pl.Series:
-    """Each of comma and point either groups thousands or starts decimals, in the whole column."""
-    text = frame["text"].str.replace_all(r"['\s]", "")
-    for mark, other in (",.", ".,"):
-        marked = text.filter(text.str.contains(mark, literal=True))
-        could_group = marked.str.contains(rf"^[+-]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+([{other}]\d+)?$").all()
-        if not len(marked) or not could_group or text.str.contains(r"^[+-]?\d{4}").any():
-            continue
-        if marked.str.contains(r"[.,].*[.,]").any():
-            text = text.str.replace_all(mark, "", literal=True)
-            break
-        if (mark == "," or table.separator == ";") and not text.str.contains(r"[.,].*[.,]").any():
-            fault = (
-                f"may have {mark!r} between thousands or before decimals. Write the times without grouping."
+    def _dates(self, frame: pl.DataFrame) -> tuple[pl.Series, bool]:
+        """The day, the clock and the zone are read apart, since each has few distinct values."""
+        clocks = mapped(frame["text"].str.extract(_CLOCK, 0), _clock_seconds).fill_null(0)
+        around = frame["text"].str.replace(f"(?:\\Bt)?{_CLOCK}", "\0").str.splitn("\0", 2).struct.unnest()
+        before, after = pl.col("field_0").str.strip_chars(), pl.col("field_1").fill_null("").str.strip_chars()
+        frame = frame.hstack(
+            around.select(
+                day=pl.when(before == "").then(after).otherwise(before),
+                zone=pl.when(before == "").then(pl.lit("")).otherwise(after),
             )
-            _refuse(frame.filter(text.str.contains(mark, literal=True)), table, fault)
-    return text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+        )
+        if (frame["day"] == "").all():
+            return clocks.set(frame["text"].is_null(), None), False
+        days = self._days(frame.drop_nulls("day").unique("day", keep="first", maintain_order=True))
+        zones = {zone: _offset(zone) for zone in frame["zone"].drop_nulls().unique().head(100)}
+        starts, offsets = (
+            frame[part].replace_strict(seconds, default=None, return_dtype=pl.Float64)
+            for part, seconds in (("day", days), ("zone", zones))
+        )
+        return starts + offsets + clocks, True
+
+    def _days(self, distinct: pl.DataFrame) -> dict[str, float | None]:
+        """The start of each day. Those after one that cannot be read may be left out."""
+        numeric = {day: match.groups() for day in distinct["day"] if (match := _NUMERIC_DAY.fullmatch(day))}
+        unclear = {day: parts for day, parts in numeric.items() if len(parts[0]) < 4}
+        readings = {
+            order: {day: _numeric_day(parts, order) for day, parts in unclear.items()}
+            for order in DATE_ORDERS
+        }
+        days = dict(readings[self.date_order or self._evident_order(readings, distinct)])
+        for day in distinct["day"]:
+            if day not in days:
+                days[day] = _numeric_day(numeric[day], "ymd") if day in numeric else _parsed(day)
+            if days[day] is None:
+                break
+        return days
+
+    def _evident_order(self, readings: dict[str, dict[str, float | None]], distinct: pl.DataFrame) -> str:
+        """The one order of day, month and year that fits all the dates."""
+
+        def rows(days: list[str]) -> pl.DataFrame:
+            return distinct.filter(pl.col("day").is_in(days))
+
+        spans = {order: _span(days) for order, days in readings.items() if None not in days.values()}
+        if not spans:
+            dmy, mdy = readings["dmy"], readings["mdy"]
+            day_first = rows([day for day in dmy if dmy[day] and not mdy[day]])
+            month_first = rows([day for day in dmy if mdy[day] and not dmy[day]])
+            if len(day_first) and len(month_first):
+                other = (
+                    f"{self.place(day_first['at'][0]).rpartition(', ')[2]} has {day_first['cell'][0][:40]!r}"
+                )
+                self._refuse(month_first, f"has the month first, but {other}. Write all dates in one way.")
+            return "mdy" if len(month_first) else "dmy"
+        if "ymd" in spans and len(spans) > 1:
+            # With days for years, the dates of a term would spread over decades.
+            year_last = min(span for order, span in spans.items() if order != "ymd")
+            if year_last > max(300 * DAY, 4 * spans["ymd"]):
+                return "ymd"
+            if not year_last or spans["ymd"] > max(300 * DAY, 4 * year_last):
+                del spans["ymd"]
+        first, *others = spans
+        if differing := [
+            day for day, start in readings[first].items() if any(readings[o][day] != start for o in others)
+        ]:
+            flags = " or ".join(f"--date-order {order}" for order in spans)
+            self._refuse(rows(differing), f"could be more than one day. Say which with {flags}.")
+        return first
 
 
-def _dates(frame: pl.DataFrame, table: Table, date_order: str | None) -> pl.Series:
-    """Days and times of day are read apart, since each has few distinct values."""
-    days = frame["text"].str.replace(r"t?\d{1,2}:\d\d.*$", "")
-    seconds = mapped(frame["text"].str.strip_prefix(days), _clock_seconds)
-    if (days == "").all():
-        return seconds
-    distinct = frame.with_columns(day=days).unique("day", keep="first", maintain_order=True)
-    order = date_order or _evident_order(distinct, table)
-    return mapped(days, lambda cells: _day_seconds(cells, order)) + seconds
+def _with_kind(times: pl.Series) -> tuple[pl.Series, bool]:
+    return times, bool(times.count() and times.is_between(*_UNIX_TIMES).all())
 
 
-def _date_parts(days: pl.Expr) -> list[pl.Expr]:
-    """The three numbers or words of a date, from left to right."""
-    parts = days.str.replace_all(_FILLER, " ").str.replace_all("[年月日]", "-").str.extract_groups(_DATE)
-    return [parts.struct[name] for name in "abc"]
+def _span(days: dict[str, float | None]) -> float:
+    starts = [start or 0.0 for start in days.values()]
+    return max(starts, default=0) - min(starts, default=0)
 
 
-def _evident_order(distinct: pl.DataFrame, table: Table) -> str:
-    """Whether the day or the month comes first, where some day past the 12th shows it."""
-    a, b, _ = (part.cast(pl.Int32, strict=False) for part in _date_parts(pl.col("day")))
-    unclear = distinct.filter(a <= 31, b <= 31)
-    day_first, month_first = unclear.filter(a > 12), unclear.filter(b > 12)
-    if len(day_first) and len(month_first):
-        other = f"row {day_first['row'][0]} has {day_first['cell'][0][:40]!r}"
-        _refuse(month_first, table, f"has the month first, but {other}. Write all dates in one way.")
-    if not len(day_first) and not len(month_first):
-        fault = "could have the day or the month first. Say which with --date-order dmy or --date-order mdy."
-        _refuse(unclear.filter(a != b), table, fault)
-    return "mdy" if len(month_first) else "dmy"
+def _numeric_day(parts: tuple[str, ...], order: str) -> float | None:
+    year = "%Y" if len(parts[order.index("y")]) == 4 else "%y"
+    form = " ".join(year if letter == "y" else f"%{letter}" for letter in order)
+    try:
+        return datetime.strptime(" ".join(parts), form).replace(tzinfo=UTC).timestamp()
+    except ValueError:
+        return None
 
 
-def _day_seconds(days: pl.Expr, unclear_order: str) -> pl.Expr:
-    """Seconds from 1970 to the start of each day. A four-digit year or a month's name shows the order."""
-    a, b, c = _date_parts(days)
-    order = (
-        pl.when(a.str.contains(r"^\d{4}$"))
-        .then(pl.lit("ymd"))
-        .when(a.str.contains("[a-z]"))
-        .then(pl.lit("mdy"))
-        .when(b.str.contains("[a-z]"))
-        .then(pl.lit("dmy"))
-        .otherwise(pl.lit(unclear_order))
-    )
-    year = pl.when(order == "ymd").then(a).otherwise(c).cast(pl.Int32, strict=False)
-    year = year + pl.when(year < 70).then(2000).when(year < 100).then(1900).otherwise(0)
-    month = pl.when(order == "mdy").then(a).otherwise(b).str.head(3)
-    month = month.replace({name: str(at) for at, name in enumerate(_MONTHS, 1)})
-    day = pl.when(order == "ymd").then(c).when(order == "mdy").then(b).otherwise(a)
-    return pl.format("{}-{}-{}", year, month, day).str.to_date("%Y-%m-%d", strict=False).dt.epoch("s")
+def _parsed(text: str) -> float | None:
+    """A date in words, in any language. With no zone it is taken as UTC."""
+    import dateparser  # type: ignore[import-untyped]
+
+    settings = {"PARSERS": ["absolute-time"], "STRICT_PARSING": True, "DATE_ORDER": "DMY", "TIMEZONE": "UTC"}
+    moment = dateparser.parse(text[:100], settings=settings)
+    return moment and moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def _offset(zone: str) -> float | None:
+    """The seconds to add to a clock in this zone, to have UTC."""
+    return 0.0 if zone in ("", "z", "utc") else _parsed(f"1 January 1970 00:00 {zone.upper()}")
 
 
 def _clock_seconds(clocks: pl.Expr) -> pl.Expr:
-    """Seconds after midnight in UTC: 0 for no time of day, and null for one that cannot be read."""
-    parts = clocks.replace("", "0:00").str.extract_groups(_CLOCK).struct
-
-    def value(part: str) -> pl.Expr:
-        return number(parts[part]).fill_null(0)
-
-    hour = number(parts["hour"])
-    hour = pl.when(parts["half"].is_null()).then(hour).otherwise(hour % 12 + 12 * (parts["half"] == "p"))
-    offset = (60 * value("zone") + value("zone_minute")) * pl.when(parts["sign"] == "-").then(-1).otherwise(1)
-    return pl.when(hour <= 24).then(3600 * hour + 60 * (value("minute") - offset) + value("second"))
+    """Seconds after midnight, and NaN past the end of the day."""
+    parts = clocks.str.extract_groups(_CLOCK).struct
+    hour, half = number(parts["hour"]), pl.coalesce(parts["after"], parts["before"])
+    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * half.is_in(_AFTERNOON))
+    seconds = 3600 * hour + 60 * number(parts["minute"]) + number(parts["second"]).fill_null(0)
+    return pl.when(hour > 24).then(float("nan")).otherwise(seconds)

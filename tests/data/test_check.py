@@ -40,8 +40,8 @@ def test_bad_input_is_one_line_and_a_failure(write, capsys):
 def test_a_template_once_filled_in_is_a_q_matrix(write, tmp_path):
     path, template = write("id,Q2,Q10,=Q1\na,1,0,1\nb,0,0,1\n"), tmp_path / "q.csv"
     result = kcgraph.check(path, template=template)
-    assert (result.kcs, result.enough) == (0, False)
-    assert "--template" in result.verdict
+    assert (result.kcs, result.enough) == (3, False)
+    assert "--template" in result.notes[0]
     assert template.read_text(encoding="utf-8") == "item,kc\nQ2,\nQ10,\n'=Q1,\n"
     filled = template.read_text(encoding="utf-8").replace(",\n", ",a~~b\n")
     assert kcgraph.check(path, qmatrix=write(filled, "q.csv")).answers == 6

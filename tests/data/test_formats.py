@@ -96,7 +96,7 @@ def test_progsnap2_gives_one_answer_with_its_code_for_each_submission(write, lis
     log = read_log(path.parent)
     assert listing(log) == [("s", "loop", "loop", 0), ("s", "loop", "loop", 1)]
     assert log.code.tolist() == ['  x = "1"\n', "pass"]
-    assert "each problem stands as a KC" in log.reading.notes[0]
+    assert "each item stands as its own KC" in log.reading.notes[0]
     assert read_log(path, qmatrix=write("item,kc\nloop,for\n", "q.csv")).kcs == ("for",)
 
 
@@ -117,9 +117,13 @@ MOODLE = (
 
 def test_moodle_gives_first_attempts_out_of_the_maximum_in_the_header(write, listing):
     log = read_log(write(MOODLE), qmatrix=write("item,kc\nQ1,a\nQ. 2 /2.00,b\n", "q.csv"))
-    assert sorted(listing(log)) == [("a@example.org", "Q. 1", "a", 0), ("a@example.org", "Q. 2", "b", 0.25)]
+    assert sorted(listing(log)) == [
+        ("a@example.org", "Q. 1", "a", 0),
+        ("a@example.org", "Q. 2", "b", 0.25),
+        ("b@example.org", "Q. 1", "a", 0),
+    ]
     assert (log.reading.format, log.ordered) == ("moodle", False)
-    reasons = {"unfinished attempt": 1, "not a student": 1, "not a first attempt": 1, "no result": 2}
+    reasons = {"unfinished attempt": 1, "not a student": 1, "not a first attempt": 1, "no result": 1}
     assert log.reading.dropped == reasons
 
 
@@ -155,7 +159,7 @@ def test_a_canvas_gradebook_leaves_out_totals_excused_work_and_the_test_student(
     )
     log = read_log(path, need_kcs=False)
     assert listing(log) == [("1", "Quiz 1 (11)", "", 1), ("2", "Essay (12)", "", 0.25)]
-    assert log.reading.dropped == {"not a student": 1, "test student": 1, "no result": 2}
+    assert log.reading.dropped == {"not a student": 2, "test student": 1, "no result": 2}
 
 
 def test_three_line_files_have_a_student_in_each_three_lines(write, listing):

@@ -88,14 +88,14 @@ def test_a_log_with_unknown_columns_is_not_taken_for_a_matrix(write):
 
 def test_marks_above_one_are_an_error_and_not_a_loss(write):
     path = write("name,Q1,Q2,Q3\nal,1,0,4\nbo,0,1,2\n")
-    with pytest.raises(KcgraphError, match=r"row 2: '4' for the item 'Q3'.*--max-score"):
+    with pytest.raises(KcgraphError, match=r"row 2: '4' for the item 'Q3'.*'Out of'"):
         read_log(path, need_kcs=False)
     assert read_log(path, need_kcs=False, max_score=4).correct.max() == 1
 
 
 def test_gaps_in_the_q_matrix_are_reported(write):
     log = read_log(write(MATRIX), qmatrix=write("item,a,b,c\nA,1,1,0\nB,0,0,0\n", "q.csv"))
-    untagged, unused, identical = log.reading.notes
+    untagged, unused, identical, _ = log.reading.notes
     assert "no KC for these items: 'B', 'C'" in untagged
     assert "no answered item: 'c'" in unused
     assert "always tagged together" in identical

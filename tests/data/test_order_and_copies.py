@@ -46,7 +46,7 @@ def test_without_a_time_row_order_is_time_and_a_note_says_so(log, frame, listing
     for read in (read_log(frame.drop("time")), read_log(frame.with_columns(time=0), columns={"time": ""})):
         assert listing(read) == listing(log)
         assert read.ordered
-        assert "row order is time" in read.reading.notes[0]
+        assert "row order is time" in " ".join(read.reading.notes)
 
 
 def test_an_unordered_log_does_not_depend_on_its_rows(frame, listing):

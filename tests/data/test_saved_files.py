@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from kcgraph.data import limits, text
+from kcgraph.data import limits
 from kcgraph.data.read import read_log
 from kcgraph.data.table import read_columns
 from kcgraph.errors import KcgraphError
@@ -144,7 +144,7 @@ BAD = {
     HEADER: "has no answers",
     HEADER + "s,q,k,,1\n": "no result: 1",
     "student,item,kc\ns,q,k\n": "no 'correct' column.*--column correct=NAME",
-    "student,item,correct\ns,q,1\n": "--qmatrix",
+    "student,item,correct\n" + "".join(f"s,q{n},1\n" for n in range(501)): "--qmatrix",
     "student,kc,correct,correct\ns,k,1,0\n": "two columns named 'correct'",
     "Title\n" + CLEAN + "\ns,q,k,maybe,4\n": "row 7: 'maybe' .* is not a result",
     CLEAN + "s,q,k,85,4\n": "row 5: '85'.*--max-score",
@@ -190,7 +190,7 @@ def test_free_text_taken_for_the_kc_is_refused():
 
 
 def test_too_many_rows_are_refused_before_they_are_parsed(write, monkeypatch):
-    for module in (limits, text):
+    for module in (limits,):
         monkeypatch.setattr(module, "MAX_ANSWERS", 1000)
     with pytest.raises(KcgraphError, match="the limit is 1,000"):
         read_log(write(HEADER + "not,even,a,result,here\n" * 60_000))

@@ -1,1 +1,1 @@
-"""One module for each kind of file that users bring."""
+"""The kinds of file that users bring. Each reader gives a table's answers, or None if it is another kind."""

@@ -1,82 +1,99 @@
 """The plain log, ``student,item,kc,correct,time``, under these or other common names."""
 
-from dataclasses import replace
-
 import polars as pl
 
 from kcgraph.data import names
-from kcgraph.data.answers import Answers, long_answers
+from kcgraph.data.answers import (
+    Answers,
+    NotALogError,
+    Roles,
+    long_answers,
+    positions_in,
+    unread_note,
+    with_user_columns,
+)
 from kcgraph.data.options import Settings
-from kcgraph.data.table import Table, key_of
+from kcgraph.data.results import number
+from kcgraph.data.roles import free_columns, kc_column, people, quiz_column, time_column
+from kcgraph.data.table import Table
+from kcgraph.data.wide import mark_against_key
 from kcgraph.errors import KcgraphError
 from kcgraph.wording import listed
 
-NAME = "log"
-COLUMNS = (*names.ITEM, *names.KC, *names.CORRECT, *names.TIME)
 
-_ROLES = {
-    "student": (*names.STUDENT, "name", "id"),
-    "item": names.ITEM,
-    "kc": names.KC,
-    "correct": names.CORRECT,
-    "time": names.TIME,
-    "code": names.CODE,
-    "out_of": names.OUT_OF,
-}
-
-
-def matches(table: Table, settings: Settings) -> bool:
-    return True
-
-
-def read(table: Table, settings: Settings) -> Answers:
-    found = _positions(table, settings)
-    roles = {role: table.text(position) for role, position in found.items()}
-    if "time" in found:
-        roles["time"] = _time(table, found["time"])
-    kc_name = table.column(*names.KC_NAME) if table.find(*names.KC_NAME) != found.get("kc") else None
-    answers = long_answers(table, settings, None, kc_name=kc_name, **roles)
-    renamed = [
-        f"{role} is {table.header[at]!r}" for role, at in found.items() if key_of(table.header[at]) != role
-    ]
-    if renamed:
-        answers = answers.noting(f"Columns: {', '.join(renamed)}. To choose others, use --column.")
-    return replace(answers, items_are_kcs="code" in answers.frame)
+def read_plain(table: Table, settings: Settings) -> Answers:
+    """A row for each answer. The columns that get no role are named in a note."""
+    roles = _roles(table, settings)
+    chosen = {
+        role: cells for role, cells in with_user_columns(table, settings, roles).items() if cells is not None
+    }
+    _require_roles(table, chosen)
+    answers = long_answers(table, settings, roles)
+    mark_against_key(answers)
+    used = {
+        at for cells in (*chosen.values(), *roles.values()) if cells is not None for at in positions_in(cells)
+    }
+    likely = table.find_all(*names.KC, *names.TIME, *names.CORRECT, *names.PERSON)
+    unread = [at for at in dict.fromkeys([*likely, *range(len(table.header))]) if at not in used]
+    answers.notes += unread_note(table, unread, " To use one, give --column ROLE=NAME.")
+    return answers
 
 
-def _positions(table: Table, settings: Settings) -> dict[str, int]:
-    """The column of each role that the user has not named."""
-    taken = {table.find(name) for name in settings.columns.values()}
-    free = replace(table, header=tuple("" if at in taken else name for at, name in enumerate(table.header)))
-    positions = {role: free.find(*known) for role, known in _ROLES.items() if role not in settings.columns}
-    found = {role: position for role, position in positions.items() if position is not None}
-    have = {*found, *(role for role, name in settings.columns.items() if name)}
-    missing = [role for role in ("student", "correct") if role not in have]
-    missing += [] if have & {"item", "kc"} else ["kc"]
+def _roles(table: Table, settings: Settings) -> dict[str, pl.Expr | None]:
+    """Each role takes its column from those that are left."""
+    free, roles = free_columns(table, settings), dict[str, pl.Expr | None]()
+
+    def assign(role: str, cells: pl.Expr | None) -> None:
+        if cells is not None and (role not in settings.columns or role == "time"):
+            roles[role] = cells
+            free.difference_update(positions_in(cells))
+
+    def named(*known: str) -> pl.Expr | None:
+        return table.joined(table.find_all(*known, among=free)[:1], "")
+
+    if (
+        named(*names.KEY) is not None
+        and named(*names.CORRECT[:-2]) is None
+        and "correct" not in settings.columns
+    ):
+        assign("correct", named(*names.RESPONSE))
+        assign("key", named(*names.KEY))
+    else:
+        assign("correct", named(*names.CORRECT))
+    assign("item", named(*names.ITEM))
+    assign("kc", kc_column(table, free))
+    assign("kc_name", named(*names.KC_NAME))
+    assign("text", named(*names.ITEM_TEXT) if "item" in roles or "item" in settings.columns else None)
+    if "item" not in roles:
+        assign("item", named("question text", "item text"))
+    assign("out_of", named(*names.OUT_OF))
+    assign("code", named(*names.CODE))
+    for role, cells in people(table, free, rows_are_students=False).items():
+        assign(role, cells)
+    assign("quiz", quiz_column(table, free))
+    assign("time", time_column(table, settings, free))
+    if "time" not in roles:
+        assign("time", None if "time" in settings.columns else named(*names.ORDER))
+    elif (order := table.find(*names.ORDER, among=free)) is not None and table.share(order, r"^\d+$") == 1:
+        assign("order", number(table.text(order)))
+    return roles
+
+
+def _require_roles(table: Table, roles: Roles) -> None:
+    missing = [role for role in ("student", "correct") if role not in roles]
+    missing += [] if roles.keys() & {"item", "kc"} else ["kc"]
+    if len(missing) == 3 and all(
+        name in cells or name.isdecimal() for name, cells in zip(table.header[:2], table.sample, strict=False)
+    ):
+        raise NotALogError(f"{table.name} has no header. Add a first row such as student,item,kc,correct.")
     if missing:
-        raise KcgraphError(
+        raise NotALogError(
             f"{table.name} has no {' or '.join(map(repr, missing))} column. Its columns are "
-            f"{listed(table.header)}. Name the right one with --column {missing[0]}=NAME."
+            f"{listed(table.header)}. If it has a row for each answer, name the right one with "
+            f"--column {missing[0]}=NAME. If it has a column for each question, those must hold marks, or "
+            "responses with a row named Key."
         )
-    for role, position in found.items():
-        if table.header.count(table.header[position]) > 1:
-            raise KcgraphError(
-                f"{table.name} has two columns named {table.header[position]!r}. Keep one as {role}."
-            )
-    return found
-
-
-def _time(table: Table, position: int) -> pl.Expr:
-    """The time column. A data frame's numbers and dates skip the detour through text."""
-    cells = pl.col(f"c{position}")
-    dtype = table.dtype(position)
-    if dtype.is_numeric():
-        return cells.cast(pl.Float64).fill_nan(None)
-    if dtype in (pl.Datetime, pl.Date):
-        return cells.dt.epoch("us") / 1e6
-    time, date = table.text(position), table.column("date")
-    if date is None or position != table.find("time"):
-        return time
-    # Beside a date, a time is the time of day. Excel stores one as a date on the eve of 1900.
-    clock = time.str.extract(r"^\s*(?:1899-12-3\d )?(\d{1,2}:\d\d.*)$")
-    return pl.coalesce(pl.format("{} {}", date.str.strip_suffix(" 00:00:00"), clock), time, date)
+    for role, cells in roles.items():
+        for name in (table.header[at] for at in positions_in(cells)) if cells is not None else ():
+            if table.header.count(name) > 1:
+                raise KcgraphError(f"{table.name} has two columns named {name!r}. Keep one as {role}.")

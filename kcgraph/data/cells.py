@@ -1,4 +1,4 @@
-"""Work on a long column through its few distinct values, so that text is handled once per value."""
+"""Long columns of text, handled through their few distinct values."""
 
 from collections.abc import Callable
 
@@ -6,6 +6,12 @@ import numpy as np
 import polars as pl
 
 from kcgraph.arrays import Ints
+
+
+def trimmed(cells: pl.Expr) -> pl.Expr:
+    """Text with no spaces around it, and one form of accent and space; null where nothing is left."""
+    plain = cells.str.normalize("NFC").str.replace_all("\xa0", " ").str.replace_all("[\u200b\ufeff]", "")
+    return plain.str.strip_chars().replace("", None)
 
 
 def factorised(cells: pl.Series) -> tuple[pl.Series, Ints]:

@@ -1,0 +1,163 @@
+"""What each item is called, and which KCs it needs: from the log, from a Q-matrix, or itself."""
+
+import re
+from collections.abc import Sequence
+
+import polars as pl
+
+from kcgraph.data import names
+from kcgraph.data.answers import Answers
+from kcgraph.data.build import TAGGING_ADVICE, MissingKcsError
+from kcgraph.data.cells import mapped
+from kcgraph.data.log import KC_SEPARATOR
+from kcgraph.data.qmatrix import QMatrix, item_name, matching_names
+from kcgraph.data.tags import split_cells
+from kcgraph.errors import KcgraphError
+from kcgraph.wording import listed
+
+MAX_ITEMS_AS_KCS = 500
+
+_Questions = dict[str, tuple[str | None, str]]
+"""Each item's quiz, and its name within that quiz."""
+
+
+def name_items(answers: Answers, *, by_quiz: bool) -> _Questions:
+    """Put the quiz before each item's name if ``by_quiz``, and record the items' quizzes and text."""
+    if "item" not in answers.frame:
+        return {}
+    keys = ["item", "quiz"] if "quiz" in answers.frame else ["item"]
+    pairs = answers.frame.select(keys).unique(maintain_order=True).drop_nulls("item")
+    quizzes = pairs["quiz"].to_list() if "quiz" in pairs else [None] * len(pairs)
+    asked = list(zip(quizzes, pairs["item"].to_list(), strict=True))
+    items = [item_name(quiz, question) if by_quiz and quiz else question for quiz, question in asked]
+    if by_quiz:
+        pairs = pairs.with_columns(named=pl.Series(items, dtype=pl.Categorical))
+        answers.put(item=answers.frame.join(pairs, keys, "left", maintain_order="left")["named"])
+    questions = dict(zip(items, asked, strict=True))
+    answers.item_quizzes = {item: quiz for item, (quiz, _) in questions.items() if quiz}
+    answers.item_texts = answers.lookup("item", "text")
+    answers.remove("text")
+    return questions
+
+
+def tag_items(
+    answers: Answers, questions: _Questions, qmatrix: QMatrix | None, need_kcs: bool
+) -> dict[str, str] | None:
+    """Each item's KCs, or None if the frame's ``kc`` column gives them or nothing does."""
+    frame = answers.frame
+    if qmatrix is None and "kc" in frame and frame["kc"].count():
+        lists, notes = split_cells(frame["kc"].unique().drop_nulls().cast(pl.String).to_list())
+        answers.notes += notes
+        if lists:
+            answers.put(mapped(frame["kc"], lambda cells: cells.replace(lists)))
+        return None
+    if "item" not in frame:
+        raise KcgraphError(
+            f"{answers.name} has no item column for a Q-matrix. Name one with --column item=NAME."
+        )
+    if qmatrix is not None:
+        return _tags_from(qmatrix, answers, questions)
+    has_code = "code" in frame or answers.parts[0].format == "progsnap2"
+    if not has_code and not need_kcs:
+        return None
+    if not has_code and len(questions) > MAX_ITEMS_AS_KCS:
+        raise MissingKcsError(
+            f"{answers.name} does not say which KCs its {len(questions):,} items need. {TAGGING_ADVICE}"
+        )
+    answers.notes.append(
+        "There are no KC tags, so each item stands as its own KC. To group items, write a Q-matrix with "
+        "`kcgraph check LOG --template qmatrix.csv`, fill it in, and add --qmatrix qmatrix.csv."
+    )
+    # A column headed Fractions is the same skill in every quiz, as Q1 is not.
+    kcs = {
+        item: item if re.search(r"\d", question) or len(question) < 3 else question
+        for item, (_, question) in questions.items()
+    }
+    answers.kc_names = {
+        kcs[item]: text
+        for item, text in answers.item_texts.items()
+        if re.match(names.QUESTION_NUMBER, questions[item][1])
+    }
+    return kcs
+
+
+def _tags_from(qmatrix: QMatrix, answers: Answers, questions: _Questions) -> dict[str, str]:
+    qmatrix, rows = _matched(qmatrix, answers, questions)
+    if not rows:
+        raise KcgraphError(
+            f"No item of the log is in {qmatrix.name}. The log has {listed(questions, 3)}; the Q-matrix has "
+            f"{listed(qmatrix.tags, 3)}."
+            + (" A quiz goes by its file's or sheet's name." if qmatrix.quizzes else "")
+        )
+    tags = {item: qmatrix.tags[row] for item, row in rows.items() if qmatrix.tags[row]}
+    used = {kc for kcs in tags.values() for kc in kcs}
+    answers.notes += qmatrix.notes
+    if untagged := sorted((item for item in questions if item not in tags), key=names.natural_key):
+        answers.notes.append(f"The Q-matrix gives no KC for these items: {listed(untagged, 5)}.")
+    if unused := [kc for kc in qmatrix.kcs if kc not in used]:
+        answers.notes.append(f"These KCs of the Q-matrix have no answered item: {listed(unused, 5)}.")
+    answers.kc_names = dict(qmatrix.kc_names)
+    answers.item_texts |= {item: qmatrix.texts[row] for item, row in rows.items() if row in qmatrix.texts}
+    if out_of := {item: qmatrix.out_of[row] for item, row in rows.items() if row in qmatrix.out_of}:
+        marks = mapped(
+            answers.frame["item"],
+            lambda item: item.replace_strict(out_of, default=None, return_dtype=pl.Float64),
+        )
+        answers.put(out_of=answers.frame["out_of"].fill_null(marks) if "out_of" in answers.frame else marks)
+    return {item: KC_SEPARATOR.join(kcs) for item, kcs in tags.items()}
+
+
+def _matched(qmatrix: QMatrix, answers: Answers, questions: _Questions) -> tuple[QMatrix, dict[str, str]]:
+    """The reading of the Q-matrix that fits the log, and each item's name in it."""
+    order = list(dict.fromkeys(item for part in answers.parts for item in part.item_order))
+    if all(item == question for item, (_, question) in questions.items()):
+        qmatrix, rows = qmatrix.matched(list(questions), order)
+        return qmatrix, _by_question(qmatrix, [item for item in questions if item not in rows]) | rows
+    quizzes: dict[str, dict[str, str]] = {}
+    for item, (quiz, question) in questions.items():
+        quizzes.setdefault(quiz or "", {})[question] = item
+    rows = {}
+    for quiz, asked in quizzes.items():
+        offered = qmatrix.of_quiz(quiz)
+        rows |= {asked[question]: offered[name] for question, name in matching_names(asked, offered).items()}
+    if rows:
+        return qmatrix, rows
+    qmatrix, found = qmatrix.matched(
+        list(dict.fromkeys(question for _, question in questions.values())), order
+    )
+    found = _by_question(qmatrix, [question for _, question in questions.values()]) | found
+    _note_shared_numbers(
+        answers, [[question for question in asked if question in found] for asked in quizzes.values()]
+    )
+    return qmatrix, {item: found[question] for item, (_, question) in questions.items() if question in found}
+
+
+def _by_question(qmatrix: QMatrix, questions: Sequence[str]) -> dict[str, str]:
+    """Matches that go without the Q-matrix's quiz: it has only one, or the question is more than a number."""
+    if len(qmatrix.quizzes) > 1:
+        questions = [question for question in questions if not re.match(names.QUESTION_NUMBER, question)]
+    offered = (
+        {question: item for quiz in qmatrix.quizzes for question, item in qmatrix.of_quiz(quiz).items()}
+        if len(qmatrix.quizzes) < 200
+        else {}
+    )
+    return {question: offered[name] for question, name in matching_names(set(questions), offered).items()}
+
+
+def _note_shared_numbers(answers: Answers, tagged: list[list[str]]) -> None:
+    """A Q-matrix that names no quiz can serve a series only if the quizzes are one test, sat again."""
+    numbers = [
+        {question for question in asked if re.match(names.QUESTION_NUMBER, question)} for asked in tagged
+    ]
+    if len(set().union(*numbers)) == sum(map(len, numbers)):
+        return
+    advice = "add a Quiz column to the Q-matrix, with each file's or sheet's name"
+    is_one_test = (
+        len({frozenset(part.item_order) for part in answers.parts}) == 1
+        and len(set(map(frozenset, numbers))) == 1
+    )
+    if not is_one_test or answers.parts[0].format == "moodle":
+        raise KcgraphError(f"Several quizzes number their questions alike. To tell them apart, {advice}.")
+    answers.notes.append(
+        f"The Q-matrix names no quiz, so all count as the same test, sat again. If not, {advice}."
+    )

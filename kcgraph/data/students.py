@@ -1,0 +1,155 @@
+"""Who is who. An id beats a name, and nobody is merged, split or numbered without a note."""
+
+import polars as pl
+
+from kcgraph.data.answers import Answers
+from kcgraph.wording import counted
+
+_REGISTER_NUMBER = r"^\d{1,2}$"
+_ID, _NAME, _CLASS, _PART = pl.col("id"), pl.col("shown"), pl.col("group"), pl.col("part")
+
+
+def identify(answers: Answers) -> None:
+    """Settle the ``student`` of each answer, and move names and classes from the frame to the record."""
+    keys = [role for role in ("student", "name", "class", "part") if role in answers.frame]
+    people = answers.frame.select(keys).unique(maintain_order=len(keys) > 1)
+    given = {"id": "student", "shown": "name", "group": "class"}
+    people = people.with_columns(
+        **{
+            name: (pl.col(role) if role in keys else pl.lit(None)).cast(pl.String)
+            for name, role in given.items()
+        },
+        part=_PART if "part" in keys else pl.lit(0, pl.UInt32),
+    )
+    for step in (_numbered, _with_local_ids, _with_ids_by_name, _with_one_spelling, _with_classes_apart):
+        people = step(people, answers)
+    _note_lookalikes(people, answers)
+    answers.student_names = dict(people.select(_ID, _NAME).drop_nulls().filter(_ID != _NAME).rows())
+    answers.student_classes = dict(people.select(_ID, _CLASS).drop_nulls().rows())
+    if people.select(_ID.ne_missing(pl.col("student").cast(pl.String)).any()).item():
+        ids = people.select(*keys, _ID.cast(pl.Categorical))
+        answers.put(
+            student=answers.frame.join(ids, keys, "left", nulls_equal=True, maintain_order="left")["id"]
+        )
+    answers.remove("name", "class")
+
+
+def _label(answers: Answers) -> pl.Expr:
+    return _PART.replace_strict(
+        {at: part.label for at, part in enumerate(answers.parts)}, return_dtype=pl.String
+    )
+
+
+def _spelling(cells: pl.Expr) -> pl.Expr:
+    """A name or an address in lower case, with single spaces and the surname last."""
+    return (
+        cells.str.to_lowercase().str.replace_all(r"\s+", " ").str.replace(r"^([^,]+?) ?, ?([^,]+)$", "$2 $1")
+    )
+
+
+def _numbered(people: pl.DataFrame, answers: Answers) -> pl.DataFrame:
+    numbered = [at for at, part in enumerate(answers.parts) if part.is_numbered]
+    if not numbered:
+        return people
+    answers.notes.append("The students have no ids, so they are numbered from 1 in the order of the file.")
+    if len(answers.parts) == 1:
+        return people
+    return people.with_columns(
+        id=pl.when(_PART.is_in(numbered)).then(pl.format("{}: {}", _label(answers), _ID)).otherwise(_ID)
+    )
+
+
+def _with_local_ids(people: pl.DataFrame, answers: Answers) -> pl.DataFrame:
+    """An id that has different names in different files only counts the rows, or a class's pupils."""
+    named = people.drop_nulls(["id", "shown"]).with_columns(spelling=_spelling(_NAME))
+    shared = (
+        named.group_by("id")
+        .agg(names=pl.col("spelling").n_unique(), rows=pl.len())
+        .filter(pl.col("rows") > 1)
+    )
+    clashes = int((shared["names"] > 1).sum())
+    if not clashes:
+        return people
+    if 2 * clashes <= len(shared) or clashes == 1:
+        answers.notes.append(
+            f"The name differs between rows for {counted(clashes, 'id')}. Each id is one student."
+        )
+        return people
+    if named.n_unique("spelling") < 0.75 * named.n_unique(["id", "spelling"]):
+        answers.notes.append("The ids do not stay with the same names, so students are known by name.")
+        return people.with_columns(id=pl.coalesce(_NAME, _ID))
+    answers.notes.append(
+        "The same ids stand for different people, so each id gets its class or file before it."
+    )
+    return people.with_columns(id=pl.format("{}: {}", pl.coalesce(_CLASS, _label(answers)), _ID))
+
+
+def _with_ids_by_name(people: pl.DataFrame, answers: Answers) -> pl.DataFrame:
+    """A row that has only a name takes the one id that the name has elsewhere."""
+    if not people["shown"].count():
+        return people
+    people = people.with_columns(spelling=_spelling(pl.coalesce(_NAME, _ID)))
+    true_id = _ID.filter(_NAME.is_not_null() & (_ID != _NAME)).drop_nulls()
+    only_id = pl.when(true_id.n_unique() == 1).then(true_id.first()).over("spelling")
+    lacks_id = _ID.is_null() | _NAME.is_null()
+    people = people.with_columns(found=pl.when(lacks_id).then(only_id))
+    if matched := people.filter(pl.col("found").ne_missing(_ID))["found"].drop_nulls().n_unique():
+        answers.notes.append(f"Rows with no id were matched by name, for {counted(matched, 'student')}.")
+    return people.with_columns(id=pl.coalesce("found", _ID, _NAME))
+
+
+def _with_one_spelling(people: pl.DataFrame, answers: Answers) -> pl.DataFrame:
+    """Names and addresses that differ only in letter case, spaces or the place of the surname are one."""
+    if not people["id"].str.contains(r"[\s@,]").any():
+        return people
+    spelling = pl.when(_ID.str.contains(r"[\s@,]")).then(_spelling(_ID)).otherwise(_ID)
+    usual = _ID.sort_by(_PART, _ID.str.contains("@") & (_ID.str.to_lowercase() != _ID), _ID).first()
+    settled = people.with_columns(id=usual.over(spelling))
+    if merged := people.n_unique("id") - settled.n_unique("id"):
+        answers.notes.append(
+            f"Names or addresses that differ only in letter case or in how they are laid out count as one "
+            f"student, which joins {counted(merged, 'spelling')}."
+        )
+    return settled
+
+
+def _with_classes_apart(people: pl.DataFrame, answers: Answers) -> pl.DataFrame:
+    """A name or number that answers the same item in two classes is two students."""
+    twice = people.drop_nulls("group").filter(_CLASS.n_unique().over("id") > 1)
+    if not len(twice):
+        return people
+    local = twice.filter(_ID.str.contains(rf"{_REGISTER_NUMBER}|^[^\d@]+$"))
+    most_are = 2 * twice.n_unique("id") > people.n_unique("id")
+    by_numbers = most_are and local["id"].str.contains(_REGISTER_NUMBER).all()
+    occasion = [role for role in ("student", "item", "kc", "quiz") if role in answers.frame]
+    occasion += ["part"] if "part" in answers.frame and not by_numbers else []
+    rows = answers.frame.filter(pl.col("student").is_in(local["student"].implode()))
+    clashing = rows.filter(pl.col("class").n_unique().over(occasion) > 1)["student"]
+    split = local.filter(pl.col("student").is_in(clashing.implode()))["id"].unique()
+    if len(split):
+        answers.notes.append(
+            f"Where several classes have a student of one name or number ({len(split):,} such), the class is "
+            "put before it. To count each as one student, use --column class=."
+        )
+        is_split = _ID.is_in(split.implode()) & _CLASS.is_not_null()
+        return people.with_columns(id=pl.when(is_split).then(pl.format("{}: {}", _CLASS, _ID)).otherwise(_ID))
+    answers.notes.append(
+        f"A student who is in several classes ({twice.n_unique('id'):,} such) counts once, in the last."
+    )
+    return people
+
+
+def _note_lookalikes(people: pl.DataFrame, answers: Answers) -> None:
+    ids = people["id"].unique()
+    plain = ids.str.to_lowercase().str.replace(r"^0*(\d+?)(\.0+)?$", "$1")
+    if alike := int(plain.is_duplicated().sum()):
+        answers.notes.append(
+            f"{alike:,} ids differ from another only in letter case, leading zeros or a decimal point, and "
+            "count as different students. If they are the same, write them in one way."
+        )
+    shared = people.filter(_PART.n_unique().over("id") > 1)["id"]
+    if len(shared) and shared.str.contains(_REGISTER_NUMBER).all() and not people["shown"].count():
+        answers.notes.append(
+            "A number that is in several files counts as one student. If the files are classes that each "
+            "number their own students, add a class column."
+        )
