@@ -42,11 +42,11 @@ def confidence_of(edge: Edge) -> int:
 
 
 def strongest_first(graph: KCGraph) -> list[Edge]:
-    """By kind, and then by confidence. Among the near certain, larger effects come first."""
+    """By kind, then confidence, then effect among the near certain. Rates that run backward come last."""
 
-    def strength(edge: Edge) -> tuple[int, float, float]:
+    def strength(edge: Edge) -> tuple[bool, int, float, float]:
         effect = (edge.rate_with or 0) - (edge.rate_without or 0)
-        return list(MEANINGS).index(kind_of(edge)), -min(edge.confidence, 0.95), -effect
+        return runs_backward(edge), list(MEANINGS).index(kind_of(edge)), -min(edge.confidence, 0.95), -effect
 
     return sorted(graph.edges, key=strength)
 

@@ -66,8 +66,7 @@ def lay_out(graph: KCGraph, box: complex) -> Layout:
     """Each connected part in layers, largest first, with boxes of this size. The other KCs follow in rows."""
     spans = {(first, second): graph.depth[second] - graph.depth[first] for first, second in graph.pairs}
     directions = ("TB", "LR") if len(spans) <= _FEW_EDGES else ("LR",)
-    parts = sorted(nx.weakly_connected_components(graph.digraph), key=len, reverse=True)
-    linked = [sorted(part) for part in parts if len(part) > 1]
+    linked = linked_parts(graph)
     alone = [Layout(box, {kc: box / 2}, {}) for kc in nx.isolates(graph.digraph)]
     dot = _Dot(graph, spans, box)
     top = min(
@@ -77,6 +76,12 @@ def lay_out(graph: KCGraph, box: complex) -> Layout:
     below = top.size.imag * 1j + _CAPTION if linked and alone else 0j
     whole = _joined([(top, _MARGIN), (_in_rows(alone, _KC_GAP, top.size.real), _MARGIN + below)])
     return replace(whole, size=whole.size + _MARGIN, caption=_MARGIN + below - 12j if below else None)
+
+
+def linked_parts(graph: KCGraph) -> list[list[int]]:
+    """The KCs of each connected part that has an edge, the largest part first."""
+    parts = (sorted(part) for part in nx.weakly_connected_components(graph.digraph) if len(part) > 1)
+    return sorted(parts, key=len, reverse=True)
 
 
 class _Dot:

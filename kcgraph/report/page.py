@@ -14,6 +14,7 @@ from kcgraph.graphs.graph import KC, Edge, KCGraph
 from kcgraph.graphs.tables import bottlenecks, state_counts
 from kcgraph.report import edge_words
 from kcgraph.report.edge_words import SOURCE_NAMES, confidence_of, kind_of
+from kcgraph.report.layout import linked_parts
 from kcgraph.report.overview import (
     Overview,
     cautions,
@@ -51,7 +52,8 @@ class _Advice:
     """Each setting: the least confidence, and ``+`` if only supported and required edges are shown."""
     bottlenecks: list[tuple[int, int, int]]
     """A KC's position, the students who are weak in it, and the KCs that build on it."""
-    steps: list[list[int]]
+    strands: list[list[list[int]]]
+    """The teaching order: for each connected part of the map, the KCs of each step."""
 
 
 def report_page(
@@ -65,12 +67,13 @@ def report_page(
     graph = shareable(graph)
     shares = shareable_shares(graph, mastery)
     skills = _skills(graph, mastery, shares)
-    has_guesses = len(graph.likely.edges) < len(graph.edges)
+    guesses = len(graph.edges) - len(graph.likely.edges)
     return render(
         "report.html",
         graph=graph,
         overview=overview,
         skills=skills,
+        guesses=guesses,
         words=edge_words,
         smallest_group=SMALLEST_GROUP,
         threshold=percent(overview.settings.get("threshold", 0.5)),
@@ -78,7 +81,7 @@ def report_page(
         cautions=cautions(overview, graph),
         remedies=what_would_help(overview, graph),
         likely_map=draw(graph.likely, shares),
-        whole_map=draw(graph, shares) if has_guesses else "",
+        whole_map=draw(graph, shares) if guesses else "",
         advice=_advice(graph, mastery, shares),
         checks=[*left_out(overview.dropped), held_out_gain(overview)],
         search=how_it_searched(overview),
@@ -110,17 +113,21 @@ def _advice(graph: KCGraph, mastery: pl.DataFrame, shares: Sequence[float | None
     advice = []
     for edges, filters in settings.items():
         shown = KCGraph(graph.kcs, edges)
-        steps = [
-            list(kcs) for _, kcs in groupby(shown.likely.teaching_order(), shown.likely.depth.__getitem__)
-        ]
         worst = bottlenecks(shown, mastery).select("kc", "weak", "leads_to").iter_rows()
         rows = [
             (graph.index[kc], weak, behind)
             for kc, weak, behind in worst
             if shares[graph.index[kc]] is not None
         ]
-        advice.append(_Advice(filters, rows[:_BOTTLENECKS], steps))
+        advice.append(_Advice(filters, rows[:_BOTTLENECKS], _strands(shown.likely)))
     return advice
+
+
+def _strands(graph: KCGraph) -> list[list[list[int]]]:
+    """Parts that no edge joins are kept apart, or every topic's first KC would stand in one first step."""
+    place = {kc: at for at, kc in enumerate(graph.teaching_order())}
+    parts = [sorted(part, key=place.__getitem__) for part in linked_parts(graph)]
+    return [[list(kcs) for _, kcs in groupby(part, graph.depth.__getitem__)] for part in parts]
 
 
 def _script_data(graph: KCGraph, overview: Overview, skills: Sequence[_Skill]) -> dict[str, object]:
@@ -131,7 +138,7 @@ def _script_data(graph: KCGraph, overview: Overview, skills: Sequence[_Skill]) -
         "edges": [_edge_data(edge, graph) for edge in graph.edges],
         "strongest": [number[edge] for edge in edge_words.strongest_first(graph)],
         "doubtful": [number[edge] for edge in edge_words.most_doubtful_first(graph)],
-        "start": (graph.likely.teaching_order() or [0])[0],
+        "start": next((strand[0][0] for strand in _strands(graph.likely) or _strands(graph)), 0),
         "settled": [
             [*pair, verdict]
             for setting, verdict in (("required", "accept"), ("forbidden", "reject"))

@@ -48,7 +48,7 @@ def _doubts(graph: KCGraph, overview: Overview) -> list[str]:
         lines.append(f"What would help: {'; '.join(remedies)}.")
     if required := [edge for edge in graph.edges if edge.status == "required"]:
         shown = [_ends(edge, graph) for edge in required if edge.answers_support]
-        count = f"The answers alone support {len(shown):,} of the {len(required):,} that you required"
+        count = f"The answers alone support {len(shown) or 'none'} of the {len(required):,} that you required"
         lines.insert(0, f"{count}: {first_few(shown, 3)}." if shown else f"{count}.")
     return lines
 

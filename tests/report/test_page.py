@@ -174,8 +174,16 @@ def test_with_no_likely_edge_the_page_says_what_it_cannot_tell_and_what_would_he
         words in page.inner_text(".notice") for words in ("show nothing", "--prior", "--llm", "students")
     )
     assert "cannot tell what holds students back" in page.inner_text(".advice")
+    page.click("#panel .show-guesses button")
+    assert seen(page, "[data-row] a") == ["a → b"]
+    page.go_back()
     page.click("#panel .review")
     assert title(page) == "a → b"
+
+
+def test_the_teaching_order_keeps_unrelated_strands_apart(show):
+    page = show(run_of(graph_of([supported(*pair) for pair in ("ab", "xy", "xz")])))
+    assert [strand.split() for strand in seen(page, ".steps")] == [["x", "y", "z"], ["a", "b"]]
 
 
 def test_a_review_goes_from_the_most_doubtful_and_outlasts_a_reload(show):

@@ -59,11 +59,12 @@ function render() {
 }
 
 const isLinked = (kc) => edgesAt(kc, "to").length + edgesAt(kc, "from").length > 0;
-const openingGroups = () => [[data.start, ...[...kcs.keys()].filter(isLinked)], [data.start]];
+const openingGroups = () => (isLinked(data.start) ? [[...kcs.keys()].filter(isLinked), [data.start]] : [[0]]);
 
 function applyFilters(least, onlySupported) {
   byId("confidence-value").value = `${least}%`;
   byId("guesses").checked = least < LIKELY;
+  document.body.classList.toggle("with-guesses", least < LIKELY);
   byId("supported").checked = onlySupported;
   for (const edge of edges) edge.shown = edge.confidence >= least && !(onlySupported && edge.status === "suggested");
   for (const row of all("[data-row]")) row.hidden = !edges[row.dataset.row].shown;
@@ -180,6 +181,7 @@ const CLICKS = {
     go({ least: 0, supported: "" });
     reviewNext();
   },
+  "button.show-guesses, .show-guesses button": () => go({ least: 0 }),
   ".review": () => reviewNext(),
   ".skip": () => reviewNext(view.chosenEdge),
   ".download": () => verdicts.download(),
