@@ -1,8 +1,8 @@
-"""A latent mastery model of answers that have no order, fitted by expectation-maximisation.
+"""A cognitive diagnosis model of answers that have no order: higher-order DINA, fitted by EM.
 
-A student has a general ability, which sets the chance of having mastered each KC. An item has one success
-rate for students who are *ready* for it and a lower one for the others. Being ready takes all of its KCs,
-or in a fitted share of answers only one of them.
+A student has a general ability, which sets the chance of having mastered each KC. A student who is *ready*
+for an item fails it only by a slip, and any other passes it only by a guess. Being ready takes all of its
+KCs, or in a fitted share of answers only one of them.
 """
 
 from __future__ import annotations
@@ -59,7 +59,7 @@ class SittingModel:
     """The parameters, indexed as in the log that the model reads."""
 
     rates: Floats
-    """(2, items) The chance of a right answer when not ready, and when ready."""
+    """(2, items) The chance of a right answer when not ready, and when ready: guess, and 1 - slip."""
     weights: Floats
     """(items,) How many right-or-wrong answers one answer is worth: more than 1 with partial credit."""
     curves: Floats

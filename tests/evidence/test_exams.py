@@ -185,6 +185,22 @@ def test_a_forbidden_edge_does_not_come_back_reversed():
     assert not drawn(found)
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_any_tiny_exam_gives_finite_findings(seed):
+    rng = np.random.default_rng(seed)
+    kcs, students = rng.integers(2, 5), rng.integers(2, 15)
+    tags = np.repeat(np.eye(kcs), rng.integers(1, 4), axis=0)
+    tags[:, 0] = np.maximum(tags[:, 0], seed % 3 == 0)
+    tiny = exam(
+        rng.random((students, kcs)) < 0.6, rng.normal(0, 9, (students, 1)), tags, missing=seed % 4 / 6
+    )
+    # The training students may have no answer on some KC.
+    found = findings(replace(tiny, kcs=(*tiny.kcs, "unanswered")[: len(tiny.kcs) + seed % 2]))
+    assert np.isfinite([found.log_odds, found.effects.effect]).all()
+    assert (found.effects.error > 0).all()
+    assert not found.supported
+
+
 def test_the_order_of_rows_changes_nothing(log):
     order = np.lexsort((np.random.default_rng(0).random(len(log)), log.student))
     mixed = replace(log, item=log.item[order], correct=log.correct[order], tag_kc=log.tag_kc[order])

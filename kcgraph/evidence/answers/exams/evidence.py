@@ -117,10 +117,12 @@ def _candidates(exam: Exam, effects: Effects, forbidden: Collection[Pair]) -> li
         allowed[second, first] &= prevalence[second] > prevalence[first]
     association = np.where(allowed, effects.effect / effects.error, -np.inf)
     best = [_highest(scores, _SCREENED, -np.inf) for scores in association.T]
+    # Among many KCs a small gain could never pay, and its sets are not worth fitting.
+    least_gain = max(0.0, np.log(len(best)) - 3)
     for kc, others in enumerate(best):
         if len(others):
             family = exam.family(kc, others)
-            best[kc] = others[_highest(family.gains(family.mastery), _CANDIDATES - 1, 0.0)]
+            best[kc] = others[_highest(family.gains(family.mastery), _CANDIDATES - 1, least_gain)]
     candidates = [own.tolist() for own in best]
     for kc, own in enumerate(best):
         for other in own[:2]:
