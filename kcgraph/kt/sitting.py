@@ -11,8 +11,7 @@ from kcgraph.arrays import Floats, logit, sigmoid
 from kcgraph.data.log import Log
 from kcgraph.data.sampling import shards
 from kcgraph.kt.ids import positions
-from kcgraph.kt.sitting_cells import SittingCells
-from kcgraph.kt.sitting_model import SittingModel, ability_posterior
+from kcgraph.kt.sitting_model import SittingCells, SittingModel, ability_posterior
 from kcgraph.kt.tracer import FitOptions, Trace, Tracer
 
 

@@ -11,9 +11,11 @@ import kcgraph
 from benchmarks.exams import SMALL, iita, iita_edges
 from kcgraph.arrays import logit, sigmoid
 from kcgraph.data.build import build_log
+from kcgraph.data.read import read_log
 from kcgraph.evidence.answers.exams.evidence import exam_findings
 from kcgraph.graphs.comparison import compare_edges
 from kcgraph.graphs.dag import transitive_reduction
+from kcgraph.graphs.edge_list import read_edges
 from kcgraph.kt.tracer import FitOptions
 from kcgraph.simulator.courses import simulate_course
 from kcgraph.simulator.spec import CourseSpec
@@ -100,9 +102,10 @@ def test_a_simulated_exam_of_thirty_kcs_is_recovered():
 
 
 def test_one_class_can_support_edges():
-    course = simulate_course(CourseSpec(order="sitting", kcs=12, students=60, items_per_kc=6), seed=60)
-    comparison = compare_edges(named(course.log, supported(course.log)), course.truth)
-    assert comparison.found == comparison.shared >= 2
+    quizzes = read_log(Path(__file__).parent / "quizzes" / "log.csv.gz", unordered=True)
+    truth = read_edges(Path(__file__).parent / "quizzes" / "map.csv").pairs
+    comparison = compare_edges(named(quizzes, supported(quizzes)), truth)
+    assert comparison.found == comparison.shared >= 5
 
 
 @pytest.mark.parametrize("slope", [0.0, 1.0, 2.5])
@@ -121,6 +124,16 @@ def test_skills_that_come_by_degrees_are_drawn_but_neither_supported_nor_likely(
     assert drawn(found)
     assert not found.supported
     assert not drawn(found, 0.5)
+
+
+def test_topics_support_no_edge_where_skill_is_gradual_but_scores_have_two_peaks():
+    spec = CourseSpec(order="sitting", kcs=12, mechanism="none", growth="gradual", topics=5)
+    assert not supported(simulate_course(spec, seed=0).log)
+
+
+def test_items_that_two_kcs_share_do_not_link_them():
+    tags = np.vstack([np.repeat(np.eye(4), [3, 0, 3, 3], axis=0), [[1, 1, 0, 0]] * 8])
+    assert not drawn(findings(exam(*hierarchy([[]] * 4), tags, additive=True)))
 
 
 @pytest.mark.parametrize("strength", [1.5, 2.5])
@@ -154,8 +167,7 @@ def test_two_labels_for_one_skill_are_reported_as_that():
 
 
 def test_a_kc_that_everyone_gets_right_is_no_prerequisite():
-    skill, ability = hierarchy([[]] * 8, slope=2.5)
-    easy = exam(skill, ability)
+    easy = exam(*hierarchy([[]] * 4, slope=5), SINGLE[:20, :4])
     easy = replace(easy, correct=np.where(easy.tag_kc == 0, 1, easy.correct).astype(np.float32))
     assert not [pair for pair in drawn(findings(easy)) if 0 in pair]
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from kcgraph.kt import sitting_cells
+from kcgraph.kt import sitting_model
 from kcgraph.kt.sitting import SittingTracer
 from kcgraph.kt.tracer import FitOptions
 from kcgraph.simulator.courses import simulate_course
@@ -35,9 +35,9 @@ def test_the_order_of_rows_does_not_change_mastery():
 
 
 def test_a_sample_keeps_every_student_of_a_rare_kc(monkeypatch):
-    monkeypatch.setattr(sitting_cells, "AMPLE_STUDENTS_PER_KC", 200)
+    monkeypatch.setattr(sitting_model, "AMPLE_STUDENTS_PER_KC", 200)
     log = simulate_course(EXAM, seed=1).log
     rare = log.of_answers((log.tag_kc != 7) | (log.student < 50))
-    sample = sitting_cells.SittingCells.of(rare).sample(seed=0)
+    sample = sitting_model.SittingCells.of(rare).sample(seed=0)
     assert len(sample.of_kc(7)) == 50
     assert 200 <= len(sample.log.students) <= 250

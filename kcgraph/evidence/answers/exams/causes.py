@@ -84,7 +84,9 @@ def _two_peaks(answers: Floats) -> float:
     """The log Bayes factor that (2, students) right and wrong answers come from two classes of student.
 
     The other hypothesis is a normal skill. Each is a grid of shapes: nine equally common success rates.
+    Both fit any scores out of two, so a student counts from three answers on.
     """
+    answers = answers[:, answers.sum(axis=0) > 2.5]
     scores, students = np.unique(answers, axis=1, return_counts=True)
 
     def evidence(shapes: Floats) -> float:

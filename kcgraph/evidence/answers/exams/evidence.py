@@ -19,14 +19,12 @@ from kcgraph.evidence.answers.exams.families import Exam, Family
 from kcgraph.evidence.answers.findings import Effects, Findings
 from kcgraph.evidence.answers.gains import Evidence, members, padded
 from kcgraph.evidence.answers.support import find_support
-from kcgraph.kt.sitting_cells import SittingCells
+from kcgraph.kt.sitting_model import SittingCells
 from kcgraph.kt.tracer import FitOptions
 
 _SCREENED = 12
 _CANDIDATES = 7
 _MAX_PREREQUISITES = 4
-_LEAST_SPREAD = 0.1
-"""Of the chance of mastery that a KC's answers give. With less, they do not tell students apart."""
 _LINKED = 0.1
 """The chance of an edge from which its other possible causes are weighed."""
 _UNPROVEN = 0.45
@@ -107,10 +105,7 @@ def _less_other_causes(findings: Findings, exam: Exam, seed: int) -> Findings:
 
 def _candidates(exam: Exam, effects: Effects, forbidden: Collection[Pair]) -> list[Ints]:
     """Each KC's best single prerequisites, and the KCs that count it among their two best."""
-    cells, prevalence = exam.cells, exam.fitted.prevalence
-    evidence = sigmoid(exam.log_ratio)
-    varies = cells.kc_means(evidence**2) - cells.kc_means(evidence) ** 2 > _LEAST_SPREAD**2
-    allowed = np.isfinite(effects.error) & varies & varies[:, None]
+    allowed, prevalence = np.isfinite(effects.error), exam.fitted.prevalence
     for first, second in forbidden:
         allowed[first, second] = False
         # An edge that the answers favour leaves an echo in its reverse, which must not take its place.

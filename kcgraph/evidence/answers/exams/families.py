@@ -14,8 +14,7 @@ import numpy as np
 from kcgraph.arrays import Floats, Ints, logit, sigmoid, spans
 from kcgraph.evidence.answers.findings import Effects
 from kcgraph.evidence.pair_sums import pair_sums
-from kcgraph.kt.sitting_cells import SittingCells
-from kcgraph.kt.sitting_model import ABILITIES, SittingModel, ability_posterior, row_totals
+from kcgraph.kt.sitting_model import ABILITIES, SittingCells, SittingModel, ability_posterior, row_totals
 
 MAX_SLOPE = 1.0
 """Of ability, while prerequisites are sought. Left free, it would soak up the hierarchy itself."""

@@ -11,8 +11,7 @@ from kcgraph.arrays import Floats, Ints, sigmoid, spans
 from kcgraph.evidence.answers.exams.gates import USUAL_LIMITS, Limits, gate_fits
 from kcgraph.evidence.answers.gains import members
 from kcgraph.evidence.pair_sums import pair_sums
-from kcgraph.kt.sitting_cells import SittingCells
-from kcgraph.kt.sitting_model import ABILITIES, SittingModel, ability_posterior, row_totals
+from kcgraph.kt.sitting_model import ABILITIES, SittingCells, SittingModel, ability_posterior, row_totals
 
 _SUREST_EVIDENCE = 7.0
 """No one student's answers count for more log odds than this."""

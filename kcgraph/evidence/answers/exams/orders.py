@@ -33,7 +33,7 @@ _CLEAR_GAP = 0.04
 """Each such gap between two KCs' success rates adds 1 to the log odds that the easier comes first."""
 _TRUST = 0.75
 """Short chains are too sure of an edge: on simulated exams this share of its chance holds."""
-_DRAWN, _NOT_DRAWN = 0.3, 0.1
+_DRAWN, _NOT_DRAWN = 0.35, 0.1
 """The least chance given to an edge of the best order, and the most given to any other pair."""
 
 

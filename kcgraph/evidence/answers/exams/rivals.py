@@ -13,7 +13,7 @@ from kcgraph.arrays import Bools, Floats, Ints, logit
 from kcgraph.evidence.answers.exams.family import Family, Sitting
 from kcgraph.evidence.answers.exams.gates import USUAL_LIMITS, Limits, gate_fits
 from kcgraph.evidence.pair_sums import pair_sums
-from kcgraph.kt.sitting_cells import SittingCells
+from kcgraph.kt.sitting_model import SittingCells
 
 _MAX_GATES = 60
 _DISTINCT_SKILLS, _SAME_SKILL = 0.7, 0.9

@@ -20,8 +20,7 @@ from kcgraph.evidence.answers.gains import (
     padded,
 )
 from kcgraph.graphs.constraints import Constraints
-from kcgraph.kt.sitting_cells import SittingCells
-from kcgraph.kt.sitting_model import SittingModel
+from kcgraph.kt.sitting_model import SittingCells, SittingModel
 from kcgraph.kt.tracer import FitOptions
 
 _SCREENED = 12
