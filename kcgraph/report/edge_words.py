@@ -82,7 +82,10 @@ def grounds(edge: Edge) -> str:
         return "You required it. The answers alone do not show it, which does not make it wrong."
     chance = f"The chance that it is a direct prerequisite, this way round, is {confidence_of(edge)}%."
     if not edge.likely:
-        return f"Only a guess, so no advice rests on it. {chance}"
+        linked = (
+            "The answers link the two skills, but this arrow is" if edge.status == "supported" else "It is"
+        )
+        return f"{linked} only a guess, so no advice rests on it. {chance}"
     if edge.status == "supported":
         return f"The answers alone show it. {chance}"
     return f"The evidence points to it, but the answers alone do not show it. {chance}"
