@@ -1,20 +1,24 @@
 """How often the first root cause named is one: ``python -m benchmarks.diagnosis``.
 
 A true root is a KC that the simulated student has not mastered, although they have mastered all its true
-prerequisites. The diagnosis and the baselines see only the learned graph and the estimated mastery.
+prerequisites. The cases are the students with a weak KC. The true model names the likeliest root among the
+KCs that the student attempted; it is slow, and is scored on the first students only.
 """
 
 import argparse
+from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 import kcgraph
 from benchmarks.common import markdown_table
-from kcgraph.arrays import Bools, Floats, Ints
 from kcgraph.data.frame import log_frame
-from kcgraph.diagnosis.causes import CauseFinder
-from kcgraph.diagnosis.whole_class import diagnose_class
-from kcgraph.graphs.dag import Dag
+from kcgraph.graphs.graph import Edge, KCGraph
+from kcgraph.kt.ids import positions
+from kcgraph.kt.proficiency import ProficiencyTracer
+from kcgraph.kt.tables import mastery_table
+from kcgraph.kt.tracer import FitOptions
 from kcgraph.run import Run
 from kcgraph.simulator.courses import Course, simulate_course
 from kcgraph.simulator.spec import CourseSpec
@@ -30,63 +34,62 @@ COURSES = {
     "one sitting": CourseSpec(order="sitting"),
     "one class (60 students, 12 KCs)": CourseSpec(kcs=12, students=60, answers=120),
 }
-METHODS = ("diagnose", "weakest KC", "weakest direct prerequisite")
+ORACLE_STUDENTS = 150
 
 
-def score(course: Course, run: Run) -> tuple[Floats, Floats]:
-    """(methods,) The share of true roots, when asked about a student, and about each of their weak KCs."""
-    graph = run.kc_graph
-    truth = Dag(len(graph.kcs), [(graph.index[a], graph.index[b]) for a, b in course.truth])
-    mastered = course.mastered.T
-    is_root = ~mastered & np.array([mastered[parents].all(axis=0) for parents in truth.parents])
-    finder = CauseFinder(graph, run.mastery)
-    mastery = np.nan_to_num(np.hstack([block for _, block in finder.blocks(run.mastery)]), nan=1)
-
-    position = {student: place for place, student in enumerate(course.log.students)}
-
-    def hits(focus: int | None) -> Bools:
-        """(methods, stuck students) A cause of one KC must also be that KC, or truly lead to it."""
-        groups = diagnose_class(finder, run.mastery, focus, []).groups
-        students = np.array([position[student] for group in groups for student in group.students], int)
-        first = np.array([graph.index[group.kc] for group in groups for _ in group.students], int)
-        named = np.array([first, *_baselines(graph.dag, mastery[:, students], focus)])
-        leads_there = np.ones(truth.size, bool) if focus is None else _at_or_before(truth, focus)
-        return is_root[named, students] & leads_there[named]
-
-    return hits(None).mean(axis=1), np.hstack([hits(kc) for kc in range(truth.size)]).mean(axis=1)
+def on_true_graph(run: Run, course: Course) -> Run:
+    """The run as it would be had ``learn`` found exactly the true edges."""
+    edges = tuple(Edge(*edge, "required", 1.0, "user") for edge in course.truth)
+    tracer = ProficiencyTracer.fit(course.log, FitOptions(edges=dict.fromkeys(course.truth, 1.0)))
+    graph = KCGraph(run.kc_graph.kcs, edges)
+    return replace(run, kc_graph=graph, fitted=tracer, mastery=mastery_table(tracer, course.log))
 
 
-def _baselines(dag: Dag, mastery: Floats, focus: int | None) -> tuple[Ints, Ints]:
-    """The weakest KC (at or before ``focus``), and the weakest prerequisite of that KC (or of ``focus``)."""
-    among = np.ones(dag.size, bool) if focus is None else _at_or_before(dag, focus)
-    weakest = np.where(among[:, None], mastery, 2).argmin(axis=0)
-    asked = weakest if focus is None else np.full_like(weakest, focus)
-    direct = [
-        min(dag.parents[kc] or [kc], key=column.__getitem__)
-        for kc, column in zip(asked, mastery.T, strict=True)
+def first_causes(run: Run) -> pl.DataFrame:
+    """``student, kc``"""
+    rows = [(student, group.kc) for group in kcgraph.diagnose(run).groups for student in group.students]
+    return pl.DataFrame(rows, ["student", "kc"], orient="row")
+
+
+def shares_right(course: Course, run: Run) -> list[float]:
+    """For diagnose, the weakest KC, diagnose on the true graph, and the true model."""
+    log, is_root = course.log, ~course.mastered
+    for prerequisite, dependent in course.truth:
+        is_root[:, log.kcs.index(dependent)] &= course.mastered[:, log.kcs.index(prerequisite)]
+    weakest = run.mastery.filter(state="weak").sort("mastery").unique("student", keep="first")
+    answers = (first_causes(run), weakest, first_causes(on_true_graph(run, course)))
+    named = [
+        (positions(table["student"], log.students), positions(table["kc"], log.kcs)) for table in answers
     ]
-    return weakest, np.array(direct, int)
+    return [*(is_root[cells].mean() for cells in named), _true_model(course, np.sort(named[0][0]))]
 
 
-def _at_or_before(dag: Dag, kc: int) -> Bools:
-    return np.array([other == kc or dag.ancestors[kc] >> other & 1 for other in range(dag.size)], bool)
+def _true_model(course: Course, students: np.ndarray) -> float:
+    """Its expected share of true roots, which is less noisy than the share itself."""
+    if course.cohort.spec.growth != "sudden":
+        return np.nan
+    from benchmarks.diagnosis_oracle import root_chances
+
+    def best(student: int) -> float:
+        return root_chances(course, student)[course.log.of_students(np.array([student])).tag_kc].max()
+
+    return float(np.mean([best(student) for student in students[:ORACLE_STUDENTS].tolist()]))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, nargs="+", default=[101, 102, 103])
-    seeds = parser.parse_args().seeds
-    shares = []
-    for spec in COURSES.values():
+    seeds, rows = parser.parse_args().seeds, []
+    for name, spec in COURSES.items():
         courses = [simulate_course(spec, seed) for seed in seeds]
         runs = [kcgraph.learn(log_frame(course.log), unordered=not course.log.ordered) for course in courses]
-        shares.append(
-            np.mean([score(course, run) for course, run in zip(courses, runs, strict=True)], axis=0)
-        )
-    shares.append(np.mean(shares, axis=0))
-    for part, question in enumerate(("Asked about a student", "Asked about one weak KC")):
-        rows = [(name, *share[part]) for name, share in zip([*COURSES, "mean"], shares, strict=True)]
-        print(markdown_table((question, *METHODS), rows), end="\n\n")
+        rows.append([name, *np.mean(list(map(shares_right, courses, runs)), axis=0)])
+    figures = np.array([row[1:] for row in rows])
+    rows += [
+        ["mean", *figures.mean(axis=0)],
+        ["mean, sudden growth", *figures[~np.isnan(figures[:, -1])].mean(0)],
+    ]
+    print(markdown_table(["Course", "diagnose", "Weakest KC", "diagnose, true graph", "True model"], rows))
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from kcgraph.diagnosis.whole_class import ClassDiagnosis, diagnose_class
 from kcgraph.errors import KcgraphError
 from kcgraph.files import PathLike
 from kcgraph.graphs.lookup import KCLookup, did_you_mean
+from kcgraph.kt.registry import MASTERED
 from kcgraph.kt.tables import mastery_table
 from kcgraph.report.overview import left_out
 from kcgraph.run import Run
@@ -19,6 +20,11 @@ from kcgraph.wording import counted, first_few
 
 if TYPE_CHECKING:
     from kcgraph.data.read import LogOptions, LogSource
+
+_NO_LIKELY_EDGE = (
+    "No prerequisite in this run is likelier true than not, so no weak KC is traced to another. To get some, "
+    "learn again with a rough map (--prior), a language model (--llm) or more students."
+)
 
 
 def diagnose(
@@ -40,17 +46,19 @@ def diagnose(
     graph = run.kc_graph
     lookup = KCLookup(list(graph.index), {part.id: part.name for part in graph.kcs})
     focus = None if kc is None else lookup.find(str(kc))
-    table, notes = (run.mastery, []) if log is None else _new_mastery(run, log, options)
-    if not graph.edges:
-        notes.append("The graph has no edges, so each weak KC stands as its own cause.")
-    finder = CauseFinder(graph, run.mastery)
+    finder = CauseFinder(graph, run.mastery, run.overview.settings.get("threshold", MASTERED))
+    table, notes = (run.mastery, []) if log is None else _new_mastery(run, log, finder.threshold, options)
+    if not finder.edges:
+        notes.append(_NO_LIKELY_EDGE)
     if student is None:
         return diagnose_class(finder, table, focus, notes)
     rows = _rows_of(str(student), table, "run" if log is None else "log")
     return diagnose_student(finder, rows, focus, notes)
 
 
-def _new_mastery(run: Run, source: LogSource, options: LogOptions) -> tuple[pl.DataFrame, list[str]]:
+def _new_mastery(
+    run: Run, source: LogSource, threshold: float, options: LogOptions
+) -> tuple[pl.DataFrame, list[str]]:
     """The mastery table of a new log, and notes on how it was read."""
     from kcgraph.data.read import read_log
 
@@ -68,7 +76,7 @@ def _new_mastery(run: Run, source: LogSource, options: LogOptions) -> tuple[pl.D
         notes.append(
             f"Left out {counted(len(unseen), 'KC')} that the run does not have: {first_few(unseen)}."
         )
-    return mastery_table(run.tracer, log), notes
+    return mastery_table(run.tracer, log, threshold), notes
 
 
 def _rows_of(student: str, table: pl.DataFrame, place: str) -> pl.DataFrame:

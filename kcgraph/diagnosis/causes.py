@@ -1,69 +1,102 @@
 """Finding and ranking root causes.
 
-Arrays are (KCs, cases). A case is one student, and perhaps one KC of theirs to explain. Mastery is NaN for a
-KC that the student never attempted, so that it is neither weak nor mastered.
+Arrays are (KCs, cases). A case is one student, and perhaps one KC of theirs to explain.
 """
 
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from kcgraph.arrays import Bools, Floats, Ints
+from kcgraph.arrays import Bools, Floats, Ints, logit, sigmoid
 from kcgraph.diagnosis.gates import GateModel
-from kcgraph.graphs.graph import KCGraph
+from kcgraph.graphs.graph import Edge, KCGraph
+from kcgraph.kt.registry import MASTERED
 
-MASTERED = 0.5
 _BLOCK_CELLS = 60_000
 _NEAR_CERTAIN = 0.9
 """Among causes at least this likely, the one that more KCs build on comes first."""
 
 
-class CauseFinder:
-    """A graph, fitted to the class that it was learned from. Tables are like ``Record.mastery``."""
+def mastered_chance(mastery: Floats, threshold: float) -> Floats:
+    """The chance that a student's true success rate reaches the threshold, given its estimate.
 
-    def __init__(self, graph: KCGraph, class_mastery: pl.DataFrame) -> None:
-        self.graph = graph
-        self.edges = dict(zip(graph.dag.edges, graph.edges, strict=True))
-        self.leads_to = np.array(graph.leads_to)
+    The estimate's error is taken as logistic, with a standard deviation of 0.6 in log odds.
+    """
+    return sigmoid(3 * (logit(mastery) - float(logit(np.array(threshold)))))
+
+
+def trust(edge: Edge) -> float:
+    """The chance with which advice counts an edge. The user's word settles a required one."""
+    return 1.0 if edge.status == "required" else edge.confidence
+
+
+class Block(NamedTuple):
+    """Some students' rows of a mastery table. A KC whose state is unknown is neither weak nor mastered."""
+
+    students: list[str]
+    known: Floats
+    """The ``mastered_chance``, and NaN for a KC never attempted."""
+    weak: Bools
+    mastered: Bools
+
+
+class CauseFinder:
+    """The likely edges of a graph, fitted to a class. Tables are like ``Run.mastery``."""
+
+    def __init__(self, graph: KCGraph, class_mastery: pl.DataFrame, threshold: float = MASTERED) -> None:
+        self.graph, self.threshold = graph.likely, threshold
+        self.edges = dict(zip(self.graph.pairs, self.graph.edges, strict=True))
+        self.leads_to = np.array(self.graph.leads_to)
+        self.order = np.argsort(self.graph.depth, kind="stable").tolist()
+        """The KCs, prerequisites first."""
         self._block_students = max(200, _BLOCK_CELLS // len(graph.kcs))
         # One block of students, spread over the class, is enough to fit two rates for each KC.
         student = class_mastery["student"].rle_id()
         sample = class_mastery.filter(student % (student[-1] // self._block_students + 1) == 0)
-        self._gates = GateModel.fit(graph, next(self.blocks(sample))[1])
+        ends, chances = np.array(list(self.edges), int).reshape(-1, 2).T, list(map(trust, self.graph.edges))
+        self._gates = GateModel.fit(ends, np.array(chances), next(self.blocks(sample)).known)
 
-    def blocks(self, table: pl.DataFrame) -> Iterator[tuple[list[str], Floats]]:
-        """The ids and mastery of a few students at a time. A student's rows must stand together."""
+    def blocks(self, table: pl.DataFrame) -> Iterator[Block]:
+        """A few students at a time. A student's rows must stand together."""
         starts = np.flatnonzero(np.diff(table["student"].rle_id().to_numpy().astype(int), prepend=-1))
         for start, stop in pairwise([*starts[:: self._block_students].tolist(), len(table)]):
-            rows = table[start:stop]
-            students = rows["student"].rle().struct.field("value").to_list()
-            # KCs that the graph lacks land in a last, spare row.
-            kc = rows["kc"].replace_strict(self.graph.index, default=-1, return_dtype=pl.Int32)
-            mastery = np.full((len(self.graph.kcs) + 1, len(students)), np.nan, np.float32)
-            mastery[kc.to_numpy(), rows["student"].rle_id().to_numpy()] = rows["mastery"].to_numpy()
-            yield students, mastery[:-1]
+            yield self._block(table[start:stop])
 
-    def causes(self, mastery: Floats) -> Floats:
+    def _block(self, rows: pl.DataFrame) -> Block:
+        students = rows["student"].rle().struct.field("value").to_list()
+        # KCs that the graph lacks land in a last, spare row.
+        kc = rows["kc"].replace_strict(self.graph.index, default=-1, return_dtype=pl.Int32)
+        cells, shape = (
+            (kc.to_numpy(), rows["student"].rle_id().to_numpy()),
+            (len(self.order) + 1, len(students)),
+        )
+        known, (weak, mastered) = np.full(shape, np.nan, np.float32), np.zeros((2, *shape), bool)
+        chance = mastered_chance(rows["mastery"].to_numpy(), self.threshold)
+        known[cells] = np.where(rows["answers"].to_numpy() > 0, chance, np.nan)
+        weak[cells], mastered[cells] = ((rows["state"] == state).to_numpy() for state in ("weak", "mastered"))
+        return Block(students, known[:-1], weak[:-1], mastered[:-1])
+
+    def causes(self, block: Block) -> Floats:
         """The probability of each root cause, and 0 elsewhere.
 
         A weak KC is one if it has no weak prerequisite, or if the whole graph makes it likely all the same.
         """
-        weak, chance = mastery < MASTERED, self._gates.root_chances(mastery)
-        has_weak_parent = np.zeros_like(weak)
+        chance, has_weak_parent = self._gates.root_chances(block.known), np.zeros_like(block.weak)
         for parent, child in self.edges:
-            has_weak_parent[child] |= weak[parent]
-        return np.maximum(chance, 1e-6) * (weak & (~has_weak_parent | (chance >= 0.5)))
+            has_weak_parent[child] |= block.weak[parent]
+        return np.maximum(chance, 1e-6) * (block.weak & (~has_weak_parent | (chance >= 0.5)))
 
     def walk_back(self, weak: Bools, targets: Ints) -> tuple[Floats, Ints]:
         """The surest path of weak KCs from each KC to each case's target: its confidence, and its next KC."""
         link = np.zeros((len(weak), len(targets)))
         toward = np.full(link.shape, -1)
         link[targets, np.arange(len(targets))] = 1
-        for child in reversed(self.graph.dag.order):
-            for parent in self.graph.dag.parents[child]:
-                through = link[child] * max(self.edges[parent, child].confidence, 0.1) * weak[parent]
+        for child in reversed(self.order):
+            for parent in self.graph.digraph.pred[child]:
+                through = link[child] * trust(self.edges[parent, child]) * weak[parent]
                 surer = through > link[parent]
                 link[parent, surer], toward[parent, surer] = through[surer], child
         return link, toward

@@ -5,7 +5,8 @@ probably mastered its prerequisites. Each KC has a *gate*, which is open when al
 mastered, and a rate of mastery behind an open and a shut gate. An edge counts with the probability of its
 confidence. Belief propagation combines the tracer's evidence over this network, and EM fits the rates.
 
-Arrays are (KCs, students) or (edges, students). Mastery is NaN where a student never attempted the KC.
+Arrays are (KCs, students) or (edges, students). ``known`` is the chance that a KC is mastered, and NaN where
+a student never attempted it.
 """
 
 from __future__ import annotations
@@ -15,7 +16,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kcgraph.arrays import Floats, Ints, logit, sigmoid
-from kcgraph.graphs.graph import KCGraph
 
 _ROUNDS = 6
 _PRIOR_STUDENTS = 4.0
@@ -39,14 +39,14 @@ class GateModel:
     """(KCs, 1) The chance of mastery behind an open gate, and behind a shut one."""
 
     @classmethod
-    def fit(cls, graph: KCGraph, mastery: Floats) -> GateModel:
+    def fit(cls, edges: Ints, confidence: Floats, known: Floats) -> GateModel:
         """Fit the rates to a class. Those of a KC with few students stay near those of all KCs."""
-        parent, child = np.array(graph.dag.edges, int).reshape(-1, 2).T
-        confidence = np.array([min(edge.confidence, _SUREST) for edge in graph.edges], np.float32)[:, None]
-        seen = ~np.isnan(mastery)
-        usual = _rates(np.nan_to_num(mastery), seen)
+        parent, child = edges
+        confidence = np.minimum(confidence, _SUREST).astype(np.float32)[:, None]
+        seen = ~np.isnan(known)
+        usual = _rates(np.nan_to_num(known), seen)
         model = cls(parent, child, confidence, usual, (1 + usual) / 2, usual / 2)
-        evidence = model._evidence(mastery)
+        evidence = model._evidence(known)
         messages = model._silence(evidence)
         for _ in range(2 * _ROUNDS):
             messages, (mastered_open, root, mastered_shut, blocked) = model._pass(evidence, *messages)
@@ -55,19 +55,19 @@ class GateModel:
             model = replace(model, if_open=if_open, if_shut=np.minimum(if_shut, if_open))
         return model
 
-    def root_chances(self, mastery: Floats) -> Floats:
+    def root_chances(self, known: Floats) -> Floats:
         """The probability that each KC is not mastered while its gate is open.
 
         The network has no time in it, so it underrates a gate that opened only lately. The tracer's figures,
         taken as they are, have the opposite fault. Their mean ranks causes better than either.
         """
-        known = np.where(np.isnan(mastery), self.usual, mastery)
-        direct = (1 - known) * self._gates(1 - self.confidence * (1 - known[self.parent]))
-        return self._allowing_for_missing_edges((direct + self.propagated(mastery)) / 2)
+        filled = np.where(np.isnan(known), self.usual, known)
+        direct = (1 - filled) * self._gates(1 - self.confidence * (1 - filled[self.parent]))
+        return self._allowing_for_missing_edges((direct + self.propagated(known)) / 2)
 
-    def propagated(self, mastery: Floats) -> Floats:
+    def propagated(self, known: Floats) -> Floats:
         """That probability by belief propagation alone. It is exact on a graph with no loops."""
-        evidence = self._evidence(mastery)
+        evidence = self._evidence(known)
         messages = self._silence(evidence)
         for _ in range(_ROUNDS):
             messages, (_, root, _, _) = self._pass(evidence, *messages)
@@ -88,8 +88,8 @@ class GateModel:
         """The chance that each KC's gate is open, from the chance that each edge lets the student pass."""
         return np.exp(_sums(np.log(passes), self.child, len(self.usual)))
 
-    def _evidence(self, mastery: Floats) -> Floats:
-        return np.nan_to_num(logit(mastery, 1e-3) - logit(self.usual))
+    def _evidence(self, known: Floats) -> Floats:
+        return np.nan_to_num(logit(known, 1e-3) - logit(self.usual))
 
     def _silence(self, evidence: Floats) -> tuple[Floats, Floats]:
         return logit(self.usual) + evidence, np.zeros((len(self.parent), evidence.shape[1]), np.float32)

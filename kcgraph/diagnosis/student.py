@@ -5,11 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 from itertools import pairwise
 
+import networkx as nx
 import numpy as np
 import polars as pl
 
-from kcgraph.arrays import Floats, Ints
-from kcgraph.diagnosis.causes import MASTERED, CauseFinder
+from kcgraph.arrays import Ints
+from kcgraph.diagnosis.causes import Block, CauseFinder
+from kcgraph.graphs.graph import KCGraph
 from kcgraph.wording import chance, counted, first_few, percent, printable
 
 _CHAINS = 3
@@ -27,12 +29,14 @@ class Standing:
     mastery: float | None
     answers: int
     success_rate: float | None
+    state: str
+    """``mastered``, ``weak`` or ``unknown``."""
 
     def __str__(self) -> str:
         if self.mastery is None or self.success_rate is None:
             return f"{self.name} (never attempted)"
-        # Rounding must not make a weak KC read as 50%.
-        mastery = percent(min(self.mastery, 0.49) if self.mastery < MASTERED else self.mastery)
+        # Rounded down, so that a weak KC never reads as the threshold.
+        mastery = percent(int(round(100 * self.mastery, 6)) / 100)
         results = f"{percent(self.success_rate)} right in {counted(self.answers, 'answer')}"
         return f"{self.name} (mastery {mastery}; {results})"
 
@@ -46,7 +50,7 @@ class RootCause(Standing):
     holds_back: list[str]
     """The weak KCs whose chains lead back to it."""
     unknown_prerequisites: list[str]
-    """Its prerequisites that the student never attempted. The trouble could start there."""
+    """Its prerequisites whose state is unknown. The trouble could start there."""
 
 
 @dataclass(frozen=True)
@@ -79,10 +83,10 @@ class StudentDiagnosis:
     weak: list[Explained]
     """Prerequisites first."""
     ready: list[Standing]
-    """Root causes, and then unattempted KCs, whose prerequisites are all mastered."""
+    """Root causes, and then unknown KCs, whose prerequisites are all mastered."""
     mastered: list[str]
     unknown: list[str]
-    """KCs never attempted. They are not weak."""
+    """KCs never attempted, or with too few answers to tell. They are not weak."""
     names: dict[str, str]
     notes: list[str]
 
@@ -91,12 +95,11 @@ class StudentDiagnosis:
         mastered, unknown, kcs = len(self.mastered), len(self.unknown), len(self.names)
         lines = [
             f"Student {self.student}, of {counted(kcs, 'KC')}: {mastered:,} mastered, "
-            f"{kcs - mastered - unknown:,} weak, {unknown:,} never attempted.",
+            f"{kcs - mastered - unknown:,} weak, {unknown:,} unknown.",
             *self.notes,
         ]
         if self.focus:
-            state = "unknown" if self.focus.mastery is None else "weak"
-            lines.append(f"{self.focus} is {'mastered' if self.focus.kc in self.mastered else state}.")
+            lines.append(f"{self.focus} is {self.focus.state}.")
         chains = self._full_chains(self.focus) if self.focus else self._short_chains()
         parts = {
             "Root causes, likeliest first:": [line for root in self.root_causes for line in self._root(root)],
@@ -104,7 +107,7 @@ class StudentDiagnosis:
             "Ready to practise next:": [str(kc) for kc in self.ready[:_READY_SHOWN]],
         }
         if self.unknown and not self.focus:
-            parts["Never attempted, so unknown:"] = [self._named(self.unknown)]
+            parts["Unknown, with too few answers or none:"] = [self._named(self.unknown)]
         for title, part in parts.items():
             if part:
                 lines += ["", title, *(f"  {line}" for line in part)]
@@ -117,9 +120,7 @@ class StudentDiagnosis:
         holds = f" It holds back {self._named(root.holds_back, 3)}." if root.holds_back else ""
         lines = [str(root), f"    {chance(root.probability)} likely to be a root.{holds}"]
         if root.unknown_prerequisites:
-            lines.append(
-                f"    Check what it builds on, never attempted: {self._named(root.unknown_prerequisites)}."
-            )
+            lines.append(f"    Test first what it builds on: {self._named(root.unknown_prerequisites)}.")
         return lines
 
     def _short_chains(self) -> list[str]:
@@ -153,16 +154,14 @@ def diagnose_student(
     finder: CauseFinder, rows: pl.DataFrame, focus: int | None, notes: list[str]
 ) -> StudentDiagnosis:
     """Explain the weak KCs in one student's rows of a mastery table, or only the KC at position ``focus``."""
-    (student,), mastery = next(finder.blocks(rows))
-    graph, weak, probability = finder.graph, mastery < MASTERED, finder.causes(mastery)
-    numbers = {kc: rest for kc, *rest in rows.select("kc", "mastery", "answers", "success_rate").iter_rows()}
-    standings = [Standing(kc.id, kc.name, *numbers.get(kc.id, (None, 0, None))) for kc in graph.kcs]
+    block, graph = next(finder.blocks(rows)), finder.graph
+    weak, probability, standings = block.weak, finder.causes(block), _standings(graph, rows)
     targets = [kc for kc in range(len(graph.kcs)) if weak[kc, 0] or kc == focus]
     case = {kc: place for place, kc in enumerate(targets)}
     link, toward = finder.walk_back(weak, np.array(targets, int))
-    link *= ~(mastery[targets] >= MASTERED).T  # A KC that is mastered needs no explaining.
+    link *= ~block.mastered[targets].T  # A KC that is mastered needs no explaining.
     bears = weak[:, 0] * (1.0 if focus is None else link[:, case[focus]])
-    relevant = [kc for kc in graph.dag.order if bears[kc]]
+    relevant = [kc for kc in finder.order if bears[kc]]
     (roots,) = finder.ranked(probability * bears[:, None])
 
     def explained(kc: int) -> Explained:
@@ -177,21 +176,27 @@ def diagnose_student(
             probability=round(float(probability[root, 0]), 3),
             holds_back=[graph.kcs[kc].id for kc in relevant if kc != root and link[root, case[kc]]],
             unknown_prerequisites=[
-                graph.kcs[kc].id for kc in graph.dag.parents[root] if not standings[kc].answers
+                graph.kcs[kc].id for kc in graph.digraph.pred[root] if standings[kc].state == "unknown"
             ],
         )
 
     return StudentDiagnosis(
-        student=student,
+        student=block.students[0],
         focus=None if focus is None else explained(focus),
         root_causes=[root_cause(root) for root in roots],
         weak=[explained(kc) for kc in relevant],
-        ready=[standings[kc] for kc in _ready(finder, roots, mastery[:, 0], focus)],
-        mastered=[graph.kcs[kc].id for kc in np.flatnonzero(mastery >= MASTERED)],
-        unknown=[standing.kc for standing in standings if not standing.answers],
+        ready=[standings[kc] for kc in _ready(finder, roots, block, focus)],
+        mastered=[graph.kcs[kc].id for kc in np.flatnonzero(block.mastered)],
+        unknown=[standing.kc for standing in standings if standing.state == "unknown"],
         names={kc.id: kc.name for kc in graph.kcs},
         notes=notes,
     )
+
+
+def _standings(graph: KCGraph, rows: pl.DataFrame) -> list[Standing]:
+    attempted = rows.filter(pl.col("answers") > 0).select("kc", "mastery", "answers", "success_rate", "state")
+    figures = {kc: rest for kc, *rest in attempted.iter_rows()}
+    return [Standing(kc.id, kc.name, *figures.get(kc.id, (None, 0, None, "unknown"))) for kc in graph.kcs]
 
 
 def _chain(finder: CauseFinder, root: int, toward: Ints) -> Chain:
@@ -205,9 +210,11 @@ def _chain(finder: CauseFinder, root: int, toward: Ints) -> Chain:
     )
 
 
-def _ready(finder: CauseFinder, roots: list[int], mastery: Floats, focus: int | None) -> list[int]:
-    dag, mastered = finder.graph.dag, mastery >= MASTERED
-    new = sorted(np.flatnonzero(np.isnan(mastery)).tolist(), key=lambda kc: -finder.leads_to[kc])
+def _ready(finder: CauseFinder, roots: list[int], block: Block, focus: int | None) -> list[int]:
+    digraph, mastered = finder.graph.digraph, block.mastered[:, 0]
+    unknown = np.flatnonzero(~mastered & ~block.weak[:, 0]).tolist()
     if focus is not None:
-        new = [kc for kc in new if not mastered[focus] and (kc == focus or dag.ancestors[focus] >> kc & 1)]
-    return [kc for kc in roots + new if mastered[dag.parents[kc]].all()]
+        on_the_way = set() if mastered[focus] else {focus, *nx.ancestors(digraph, focus)}
+        unknown = [kc for kc in unknown if kc in on_the_way]
+    unknown.sort(key=lambda kc: -finder.leads_to[kc])
+    return [kc for kc in roots + unknown if mastered[list(digraph.pred[kc])].all()]

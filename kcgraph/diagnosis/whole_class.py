@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from kcgraph.diagnosis.causes import MASTERED, CauseFinder
+from kcgraph.diagnosis.causes import CauseFinder
 from kcgraph.wording import counted, first_few, printable
 
 _GROUPS_SHOWN = 15
 
 
 @dataclass(frozen=True)
-class Group:
+class CauseGroup:
     """The students whose first root cause is one KC."""
 
     kc: str
@@ -32,12 +32,12 @@ class ClassDiagnosis:
     students: int
     focus: str | None
     """The name of the KC that was asked about. Only the students who are weak in it are then grouped."""
-    groups: list[Group]
+    groups: list[CauseGroup]
     """The largest first."""
     not_stuck: list[str]
     """Students with no weak KC, or who have mastered the one asked about."""
     unknown: list[str]
-    """Students who never attempted the KC asked about, or any KC of the graph."""
+    """Students whose state is unknown on the KC asked about, or on every KC of the graph."""
     notes: list[str]
 
     def summary(self) -> str:
@@ -47,7 +47,9 @@ class ClassDiagnosis:
             f"Weak in {self.focus or 'at least one KC'}: {stuck:,} of {counted(self.students, 'student')}."
         ]
         if self.unknown:
-            lines.append(f"Never attempted {self.focus or 'any KC of the graph'}: {len(self.unknown):,}.")
+            lines.append(
+                f"Too few answers to tell, or none, on {self.focus or 'every KC'}: {len(self.unknown):,}."
+            )
         lines += self.notes
         if self.groups:
             lines += ["", "By their first root cause:"]
@@ -71,20 +73,20 @@ def diagnose_class(
     having = np.zeros(len(finder.graph.kcs), int)
     not_stuck: list[str] = []
     unknown: list[str] = []
-    for students, mastery in finder.blocks(table):
-        weak, score = mastery < MASTERED, finder.causes(mastery)
+    for block in finder.blocks(table):
+        students, weak, score = block.students, block.weak, finder.causes(block)
         if focus is not None:
             score = score * finder.walk_back(weak, np.full(len(students), focus))[0] * weak[focus]
-        unseen = np.ravel(np.isnan(mastery if focus is None else mastery[[focus]]).all(axis=0))
-        for student, roots, is_unseen in zip(students, finder.ranked(score), unseen, strict=True):
-            (members[roots[0]] if roots else unknown if is_unseen else not_stuck).append(student)
+        judged = np.ravel((weak | block.mastered)[slice(None) if focus is None else [focus]].any(axis=0))
+        for student, roots, is_judged in zip(students, finder.ranked(score), judged, strict=True):
+            (members[roots[0]] if roots else not_stuck if is_judged else unknown).append(student)
         having += (score > 0).sum(axis=1)
     kcs = finder.graph.kcs
     return ClassDiagnosis(
         students=sum(map(len, [*members.values(), not_stuck, unknown])),
         focus=None if focus is None else kcs[focus].name,
         groups=[
-            Group(
+            CauseGroup(
                 kcs[kc].id,
                 kcs[kc].name,
                 members[kc],

@@ -37,9 +37,10 @@ SIGNS = {
     "hard items": 1.0,
     "excused errors": 0.3,
     "latest answers": 0.0,
-    "practice": 0.2,
-    "few answers since": 0.1,
-    "few days since": 0.1,
+    "many successes": 0.1,
+    "a success": 0.1,
+    "few answers since": 0.2,
+    "little time since": 0.0,
     "prerequisites": 0.45,
     "dependents": 0.35,
 }
@@ -51,7 +52,7 @@ _LOWEST = np.array([-np.inf] * (len(RATES) + 1) + [0] * (len(SIGNS) - 1))
 
 _KC_PRIOR_ANSWERS, _ITEM_PRIOR_ANSWERS = 4, 10
 """A success rate is shrunk as if this many average answers had been seen too."""
-_FIT_ANSWERS, _FIT_CASES, _FIT_STEPS = 120_000, 30_000, 5
+_FIT_ANSWERS, _FIT_CASES, _FIT_STEPS = 250_000, 30_000, 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,33 +110,25 @@ class ProficiencyTracer(Tracer):
             # An order of our own, so that the file's plays no part.
             answers = np.lexsort((log.correct, log.item, log.student))[rng.permutation(len(log))]
             log = log._take(answers[stable_order(log.student[answers])])
-        model, practice = self.aligned(log), Practice(log)
+        model, practice = self.aligned(log.items, log.kcs), Practice(log)
         place = np.sort(rng.permutation(len(practice.tag))[:_FIT_CASES])
         kc, answer = practice.kc[place], practice.answer[place]
-        records = LogRecords(model.sums(practice), practice.student[place], kc, answer)
+        records = LogRecords(model.sums(practice), kc, answer, seen=False)
         ease = logit(model.answer_rates(log)[answer]) - logit(model.kc_rate[kc])
         return replace(self, weights=_fit_weights(*model.evidence(records), ease, practice.correct[place]))
 
-    def aligned(self, log: Log) -> Self:
-        """The same model on the items and KCs of a log. It needs no edge to a KC that nobody answered."""
-        if log.kcs == self.kcs and log.items == self.items:
+    def aligned(self, items: tuple[str, ...], kcs: tuple[str, ...]) -> Self:
+        """The same model on other lists of items and KCs, such as a log's."""
+        if kcs == self.kcs and items == self.items:
             return self
-        ends = positions(self.kcs, log.kcs)[self.edges]
+        ends = positions(self.kcs, kcs)[self.edges]
         kept = (ends != UNSEEN).all(axis=0)
         item_rate = self.item_rate
-        if log.items != self.items:
-            item_rate = item_rate[np.append(positions(log.items, self.items), UNSEEN)]
-        kc_rate = self.kc_rate[np.append(positions(log.kcs, self.kcs), UNSEEN)]
-        return type(self)(
-            log.items,
-            log.kcs,
-            item_rate,
-            kc_rate,
-            ends[:, kept],
-            self.chances[kept],
-            self.weights,
-            self.ordered,
-        )
+        if items != self.items:
+            item_rate = item_rate[np.append(positions(items, self.items), UNSEEN)]
+        kc_rate = self.kc_rate[np.append(positions(kcs, self.kcs), UNSEEN)]
+        model = replace(self, items=items, kcs=kcs, item_rate=item_rate, kc_rate=kc_rate)
+        return replace(model, edges=ends[:, kept], chances=self.chances[kept])
 
     def answer_rates(self, log: Log) -> Floats:
         """(answers,) The success rate of each answer's item, in an aligned model."""
@@ -158,9 +151,10 @@ class ProficiencyTracer(Tracer):
 
     def evidence(self, records: Records) -> tuple[Floats, Floats]:
         """(signs, cases) The values of the ``SIGNS``, and (rates, cases) the likelihood of each rate."""
-        form, (own, idle, idle_days), ordered = records.form(), records.own(), records.ordered
+        form, (own, idle, idle_seconds), ordered = records.form(), records.own(), records.ordered
         weight, own = _recent(own, ordered)
         recent = _weight(form.answers, FORM_DECAYS.recent) + 2 if ordered else form.answers + 6
+        success = ordered * np.minimum(own.right, 1)
         signs = [
             np.ones_like(weight),
             logit(self.kc_rate[records.kc], 0.01),
@@ -170,8 +164,9 @@ class ProficiencyTracer(Tracer):
             own.excused,
             ordered * 4 * own.latest / (_weight(own.answers, KC_DECAYS.latest) + 1),
             ordered * np.log1p(own.right),
-            ordered * -np.log1p(idle) / 3,
-            ordered * -np.log1p(np.maximum(idle_days, 0)) / 3,
+            success,
+            success * (np.float32(DECAY) ** np.minimum(idle, 80) - 1),
+            success * -np.log1p(np.maximum(idle_seconds, 0) / 3600) / 4,
             3 * self._all_of(records, self._parents, mastered=True),
             -3 * self._all_of(records, self._children, mastered=False),
         ]
@@ -207,11 +202,12 @@ class ProficiencyTracer(Tracer):
         return _Neighbours(self.edges[0], self.edges[1], self.chances, len(self.kc_rate))
 
     def final(self, practice: Practice, student: Ints, kc: Ints) -> Estimate:
-        model, ends = self.aligned(practice.log), practice.log.student_start[student + 1]
-        return model.estimate(LogRecords(model.sums(practice), student, kc, ends))
+        log = practice.log
+        model, last = self.aligned(log.items, log.kcs), log.student_start[student + 1] - 1
+        return model.estimate(LogRecords(model.sums(practice), kc, last, seen=True))
 
     def trace(self, log: Log) -> Trace:
-        model = self.aligned(log)
+        model = self.aligned(log.items, log.kcs)
         before, after = np.hstack([model._around_tags(Practice(shard)) for shard in shards(log)])
         standing = mean_over_tags(log, logit(before) - logit(model.kc_rate)[log.tag_kc])
         return Trace(sigmoid(standing + logit(model.answer_rates(log))), before, after)
@@ -219,16 +215,16 @@ class ProficiencyTracer(Tracer):
     def _around_tags(self, practice: Practice) -> Floats:
         """(2, tags) Mastery just before each tag's answer, and just after."""
         sums, mastery = self.sums(practice), np.empty((2, len(practice.tag)), np.float32)
-        for seen in range(2):
-            records = LogRecords(sums, practice.student, practice.kc, practice.answer + seen)
-            mastery[seen, practice.tag] = self.estimate(records).mastery
+        for row, seen in zip(mastery, (False, True), strict=True):
+            row[practice.tag] = self.estimate(LogRecords(sums, practice.kc, practice.answer, seen)).mastery
         return mastery
 
     def steps(self, log: Log) -> Floats:
-        model = self.aligned(log)
-        kc, before = np.divmod(np.arange(len(log.kcs) * (len(log) + 1)), len(log) + 1)
-        records = LogRecords(model.sums(Practice(log)), np.zeros_like(kc), kc, before)
-        return model.estimate(records).mastery.reshape(len(log.kcs), -1).T
+        model = self.aligned(log.items, log.kcs)
+        sums, kcs = model.sums(Practice(log)), np.arange(len(log.kcs))
+        moments = [(0, False), *((answer, True) for answer in range(len(log)))]
+        cases = (LogRecords(sums, kcs, np.full_like(kcs, answer), seen) for answer, seen in moments)
+        return np.array([model.estimate(records).mastery for records in cases])
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         settings = {"items": self.items, "kcs": self.kcs, "ordered": self.ordered}

@@ -5,7 +5,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -15,7 +16,6 @@ from kcgraph.kt.practice import NEVER, Practice, running_sums
 
 DECAY = 0.8
 """An answer counts this much of the next one on its KC."""
-DAY = 86_400
 
 
 class OnKC(NamedTuple):
@@ -69,7 +69,7 @@ class Records(Protocol):
         """The student's form in each case."""
 
     def own(self) -> tuple[OnKC, Floats, Floats]:
-        """The sums on each case's KC, and the student's answers and days since they last practised it."""
+        """The sums on each case's KC, and the student's answers and seconds since they last practised it."""
 
     def other(self, case: Ints, kc: Ints) -> OnKC:
         """The sums on other KCs, for the student and moment of these cases."""
@@ -89,10 +89,11 @@ class LogSums:
 
 
 class LogRecords:
-    """Cases in a log. Each knows its student's part of the answers ``:before``."""
+    """Cases in a log, just before some answers or, if those are ``seen``, just after them."""
 
-    def __init__(self, sums: LogSums, student: Ints, kc: Ints, before: Ints) -> None:
-        self.sums, self.student, self.kc, self.before = sums, student, kc, before
+    def __init__(self, sums: LogSums, kc: Ints, answer: Ints, seen: bool) -> None:
+        self.sums, self.kc, self.answer = sums, kc, answer
+        self.student, self.before = sums.practice.log.student[answer], answer + seen
         self.ordered = sums.ordered
 
     def form(self) -> Form:
@@ -100,12 +101,79 @@ class LogRecords:
         return Form(*self.sums.form.take(np.where(has_begun, self.before - 1, NEVER), axis=1))
 
     def own(self) -> tuple[OnKC, Floats, Floats]:
-        practice, now = self.sums.practice, self.before - 1
-        place, time = practice.latest(self.student, self.kc, self.before), practice.log.time
-        then = np.where(place == NEVER, now, practice.answer[place])
-        days = (time[now] - time[then]) / DAY if time is not None and practice.log.dated else 0.0 * now
-        return OnKC(*self.sums.on_kc.take(place, axis=1)), (now - then).astype(np.float32), days
+        practice, log = self.sums.practice, self.sums.practice.log
+        place = practice.latest(self.student, self.kc, self.before)
+        then = np.where(place == NEVER, self.before - 1, practice.answer[place])
+        answers = (self.before - 1 - then).astype(np.float32)
+        seconds = (
+            log.time[self.answer] - log.time[then] if log.dated and log.time is not None else 0 * answers
+        )
+        return OnKC(*self.sums.on_kc.take(place, axis=1)), answers, seconds
 
     def other(self, case: Ints, kc: Ints) -> OnKC:
         place = self.sums.practice.latest(self.student[case], kc, self.before[case])
         return OnKC(*self.sums.on_kc.take(place, axis=1))
+
+
+@dataclass
+class LiveRecord:
+    """One student's sums, kept up to date. A KC's end with the number and time of its last answer."""
+
+    ordered: bool
+    form: list[float] = field(default_factory=lambda: [0.0] * len(Form._fields))
+    on_kc: dict[int, list[float]] = field(default_factory=dict)
+    time: float | None = None
+    """Of the last answer that had one, in seconds."""
+
+    @classmethod
+    def checked(cls, ordered: bool, form: Any, on_kc: Mapping[int, Any], time: Any) -> LiveRecord:
+        """A record from stored values. It raises ValueError or TypeError if they cannot be one."""
+        rows = np.array([*on_kc.values(), _UNTOUCHED], float)
+        form = np.array(form, float).reshape(len(Form._fields))
+        sums = OnKC(*rows.T[:-2])
+        finite = np.isfinite([*rows.ravel(), *form, float(time or 0)]).all()
+        if not (finite and form[0] >= 0 and np.all((sums.right >= 0) & (sums.right <= sums.answers))):
+            raise ValueError("its sums are impossible")
+        return cls(
+            bool(ordered), form.tolist(), dict(zip(on_kc, rows.tolist(), strict=False)), time and float(time)
+        )
+
+    def add(
+        self, kc_rates: Mapping[int, float], correct: float, item_rate: float, time: float | None
+    ) -> None:
+        """Take in one answer. ``kc_rates`` has the success rate of each of its KCs."""
+        self.time = self.time if time is None else time
+        self.form = _added(self.form, Form.terms(correct, item_rate), decays(FORM_DECAYS, self.ordered))
+        for kc, rate in kc_rates.items():
+            terms = OnKC.terms(correct, item_rate, rate, len(kc_rates))
+            sums = _added(self.on_kc.get(kc, _UNTOUCHED), terms, decays(KC_DECAYS, self.ordered))
+            self.on_kc[kc] = [*sums, self.form[0], self.time or 0.0]
+
+
+_UNTOUCHED = [0.0] * (len(OnKC._fields) + 2)
+
+
+def _added(sums: Sequence[float], terms: Sequence[float], decays: Sequence[float]) -> list[float]:
+    return [decay * total + term for total, term, decay in zip(sums, terms, decays, strict=False)]
+
+
+class LiveRecords:
+    """Cases of one student as they stand: one for each of these KCs."""
+
+    def __init__(self, record: LiveRecord, kc: Ints) -> None:
+        self.record, self.kc, self.ordered = record, kc, record.ordered
+
+    def form(self) -> Form:
+        return Form(*np.tile(np.array(self.record.form, np.float32)[:, None], len(self.kc)))
+
+    def own(self) -> tuple[OnKC, Floats, Floats]:
+        *sums, number, time = self._rows(self.kc)
+        seconds = np.where(time, (self.record.time or 0) - time, 0)
+        return OnKC(*sums), self.record.form[0] - number, seconds
+
+    def other(self, case: Ints, kc: Ints) -> OnKC:
+        return OnKC(*self._rows(kc)[:-2])
+
+    def _rows(self, kcs: Ints) -> Floats:
+        rows = [self.record.on_kc.get(kc, _UNTOUCHED) for kc in kcs.tolist()]
+        return np.array(rows).reshape(-1, len(_UNTOUCHED)).T

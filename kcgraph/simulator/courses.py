@@ -15,13 +15,18 @@ TOPIC_KCS = 6
 
 @dataclass(frozen=True, eq=False)
 class Course:
-    """A log, and the truth behind it. Only evaluation may read ``truth`` and ``mastered``."""
+    """A log, and the truth behind it. Only evaluation may read more than ``log``."""
 
     log: Log
     truth: tuple[tuple[str, str], ...]
     """Direct (prerequisite, dependent) edges."""
     mastered: Bools
     """(students, kcs) The hidden state after each student's last answer, indexed as in the log."""
+    cohort: Cohort
+    """The true model, which numbers KCs in teaching order and items by their main KC."""
+    kc_ids: list[str]
+    item_ids: list[str]
+    """The log's id of each of the cohort's KCs, and items."""
 
 
 def simulate_course(
@@ -41,12 +46,16 @@ def simulate_course(
     if spec.mechanism == "none":
         parents = [[] for _ in names]
     item_kcs = _tag_items(spec, rng)
-    cohort = _Cohort(spec, parents, item_kcs, rng)
+    cohort = Cohort(spec, parents, item_kcs, rng)
     item, correct = cohort.sit_exam() if spec.order == "sitting" else cohort.practise()
+    item_ids = rng.permutation(_ids("q", len(item_kcs))).tolist()
     return Course(
-        log=_as_log(item, correct, item_kcs, names, spec.order != "sitting", rng),
+        log=_as_log(item, correct, item_kcs, names, item_ids, spec.order != "sitting"),
         truth=tuple(sorted((names[p], names[k]) for k, ps in enumerate(parents) for p in ps)),
         mastered=cohort.skill[:, np.argsort(names)] >= 0.5,
+        cohort=cohort,
+        kc_ids=names,
+        item_ids=item_ids,
     )
 
 
@@ -76,7 +85,7 @@ def _tag_items(spec: CourseSpec, rng: np.random.Generator) -> Ints:
     return np.column_stack([main, np.where(rng.random(len(main)) < spec.multi_kc, nearby, main)])
 
 
-class _Cohort:
+class Cohort:
     """All students' hidden skill, from 0 to 1, advanced one answer at a time."""
 
     def __init__(
@@ -94,16 +103,20 @@ class _Cohort:
         self.difficulty = rng.normal(0, 0.5, len(item_kcs))
         self.rate = spec.learning_rate * rng.uniform(0.6, 1.4, spec.kcs)
         self.skill = np.ones((spec.students, spec.kcs + 1))
+        self.start_chance = np.empty((spec.students, spec.kcs))
+        """That a KC is known from the start, if its prerequisites are."""
         head_start = (-0.2, 1.2) if spec.order == "sitting" else (-1.6, -0.4)
         for kc in range(spec.kcs):
             level = rng.uniform(*head_start) + 0.5 * self.ability[:, kc // TOPIC_KCS]
             if spec.order == "sitting" and spec.mechanism == "gated" and parents[kc]:
                 level += 0.8
+            self.start_chance[:, kc] = sigmoid(level)
             gate = self._gate(np.full(spec.students, kc))
             if spec.growth == "gradual":
                 self.skill[:, kc] = gate * sigmoid(level + rng.normal(0, 1.2, spec.students))
             else:
                 self.skill[:, kc] = rng.random(spec.students) < gate * sigmoid(level)
+        self.start = self.skill.copy()
 
     def practise(self) -> tuple[Ints, Floats]:
         """(answers, students) items and results, in time order."""
@@ -123,15 +136,15 @@ class _Cohort:
                 place = spec.kcs * step / spec.answers + rng.normal(0, 3, spec.students)
                 kc = np.clip(place, 0, spec.kcs - 1).astype(int)
             item[step] = kc * spec.items_per_kc + rng.integers(spec.items_per_kc, size=spec.students)
-            correct[step] = self._answer(item[step])
+            correct[step] = self.answer(item[step])
             streak = (streak + 1) * (correct[step] > 0.5)
-            self._learn(item[step])
+            self.learn(item[step])
         return item, correct
 
     def sit_exam(self) -> tuple[Ints, Floats]:
         """(items, students) Every item once, in an order of each student's own, with no learning."""
         item = self.rng.random((len(self.item_kcs), self.spec.students)).argsort(axis=0)
-        return item, np.array([self._answer(step) for step in item], np.float32)
+        return item, np.array([self.answer(step) for step in item], np.float32)
 
     def _ability(self, kc: Ints) -> Floats:
         return self.ability[self.everyone, kc // TOPIC_KCS]
@@ -153,7 +166,8 @@ class _Cohort:
             return own - 0.3 * (1 - self._parent_skill(kc)).sum(axis=1)
         return own
 
-    def _answer(self, item: Ints) -> Floats:
+    def answer(self, item: Ints) -> Floats:
+        """(students,) Each student's result on an item of their own."""
         skill = np.minimum(*(self._usable_skill(kc) for kc in self.item_kcs[item].T))
         chance = sigmoid(
             3.6 * skill - 1.4 + 0.3 * self._ability(self.item_kcs[item, 0]) - self.difficulty[item]
@@ -161,7 +175,8 @@ class _Cohort:
         parts = 4 if self.spec.partial_credit else 1
         return self.rng.binomial(parts, chance) / parts
 
-    def _learn(self, item: Ints) -> None:
+    def learn(self, item: Ints) -> None:
+        """Each student learns from the item that they have just answered."""
         main, second = self.item_kcs[item].T
         for kc, practised in ((main, True), (second, second != main)):
             gain = (
@@ -180,7 +195,7 @@ class _Cohort:
 
 
 def _as_log(
-    item: Ints, correct: Floats, item_kcs: Ints, names: list[str], ordered: bool, rng: np.random.Generator
+    item: Ints, correct: Floats, item_kcs: Ints, names: list[str], item_ids: list[str], ordered: bool
 ) -> Log:
     answers, students = item.shape
     item = item.T.ravel()
@@ -188,10 +203,10 @@ def _as_log(
     is_tag = np.column_stack([np.ones(len(item), bool), tags[:, 0] != tags[:, 1]])
     return Log(
         students=_ids("s", students),
-        items=_ids("q", len(item_kcs)),
+        items=tuple(sorted(item_ids)),
         kcs=tuple(sorted(names)),
         student=np.repeat(np.arange(students, dtype=np.int32), answers),
-        item=rng.permutation(len(item_kcs)).astype(np.int32)[item],
+        item=np.argsort(np.argsort(item_ids)).astype(np.int32)[item],
         correct=correct.T.ravel(),
         tag_start=starts_of(is_tag.sum(axis=1)),
         tag_kc=tags[is_tag],

@@ -12,7 +12,8 @@ from kcgraph import KcgraphError, diagnose
 from kcgraph.cli.main import main
 from kcgraph.data.frame import log_frame
 from kcgraph.diagnosis.gates import GateModel
-from kcgraph.kt.bkt import BKT
+from kcgraph.graphs.graph import Edge
+from kcgraph.kt.proficiency import ProficiencyTracer
 from kcgraph.kt.tables import mastery_table
 from kcgraph.kt.tracer import FitOptions
 from kcgraph.simulator.courses import simulate_course
@@ -105,10 +106,12 @@ def test_a_kc_that_few_master_is_doubted_as_a_root_only_where_there_is_another()
     assert diagnose(run, "s01").root_causes[0].probability > 0.85
 
 
-def test_a_graph_with_no_edges_still_lists_weak_kcs():
-    diagnosis = diagnose((run_of(graph_of([], ALL), mastery_of(CLASS))), "bob")
+@pytest.mark.parametrize("edges", [[], [Edge("multiply", "divide", "suggested", 0.4, "names")]])
+def test_with_no_likely_edge_each_weak_kc_stands_alone_and_the_summary_says_what_would_help(edges):
+    diagnosis = diagnose((run_of(graph_of(edges, ALL), mastery_of(CLASS))), "bob")
+    assert all(root.holds_back == [] for root in diagnosis.root_causes)
     assert set(ids(diagnosis.root_causes)) == {"multiply", "subtract", "divide"}
-    assert "no edges" in diagnosis.summary()
+    assert "a rough map (--prior)" in diagnosis.summary()
 
 
 def test_the_command_prints_json_and_loads_no_heavy_library(run):
@@ -136,9 +139,9 @@ def test_a_wrong_request_is_refused(run, capsys, flags, message):
 
 def test_a_new_log_is_diagnosed_as_the_same_answers_were_in_the_run(tmp_path):
     course = simulate_course(CourseSpec(kcs=6, students=60, answers=40), seed=1)
-    tracer = BKT.fit(course.log, FitOptions())
+    tracer = ProficiencyTracer.fit(course.log, FitOptions(edges=dict.fromkeys(course.truth, 0.9)))
     graph = graph_of([supported(*edge) for edge in course.truth], course.log.kcs)
-    replace(run_of(graph, mastery_table(tracer, course.log)), fitted=tracer).save(tmp_path)
+    replace(run_of(graph, mastery_table(tracer, course.log, 0.5)), fitted=tracer).save(tmp_path)
     student = diagnose(tmp_path).groups[0].students[0]
     answers = log_frame(course.log).filter(student=student).with_columns(student=pl.lit("newcomer"))
     extra = answers.tail(1).with_columns(kc=pl.lit("poetry"), item=pl.lit("sonnet"), time=pl.col("time") + 1)

@@ -1,0 +1,75 @@
+"""What one student should practise or be tested on next."""
+
+from dataclasses import dataclass
+
+import networkx as nx
+import numpy as np
+
+from kcgraph.arrays import Floats, Ints
+from kcgraph.diagnosis.causes import mastered_chance, trust
+from kcgraph.graphs.graph import KCGraph
+from kcgraph.kt.tracer import STATES
+from kcgraph.wording import counted, first_few, percent
+
+
+@dataclass(frozen=True)
+class NextStep:
+    """A KC to give the student an item on."""
+
+    kc: str
+    name: str
+    action: str
+    """``practise`` for a weak KC, and ``test`` for one whose state is unknown."""
+    mastery: float
+    reason: str
+
+
+def next_steps(
+    graph: KCGraph, mastery: Floats, answers: Ints, states: Ints, threshold: float, goal: int | None
+) -> list[NextStep]:
+    """The KCs not yet mastered, by the chance that each is lacking, can be learned now, and is needed.
+
+    A KC is needed for a goal as far as the KCs on a path from it to the goal are lacking too. Arrays are
+    (KCs,), and ``states`` indexes ``STATES``.
+    """
+    is_open = states != STATES.index("mastered")
+    known = mastered_chance(mastery, threshold)
+    score = 1 - known
+    for (parent, child), edge in zip(graph.pairs, graph.edges, strict=True):
+        score[child] *= 1 - trust(edge) * (1 - known[parent])
+    score *= np.log(np.e + np.array(graph.leads_to)) if goal is None else _needed(graph, known, is_open, goal)
+
+    def step(kc: int) -> NextStep:
+        weak = states[kc] == STATES.index("weak")
+        standing = f"{percent(mastery[kc])} after {counted(int(answers[kc]), 'answer')}"
+        reasons = [
+            f"Weak: {standing}." if weak else f"Unclear: {standing}." if answers[kc] else "Not tried yet.",
+            _readiness(graph, kc, [parent for parent in graph.digraph.pred[kc] if is_open[parent]]),
+            _purpose(graph, kc, goal),
+        ]
+        action, reason = "practise" if weak else "test", " ".join(filter(None, reasons))
+        return NextStep(graph.kcs[kc].id, graph.kcs[kc].name, action, float(mastery[kc]), reason)
+
+    return [step(kc) for kc in np.argsort(-score, kind="stable").tolist() if is_open[kc] and score[kc]]
+
+
+def _needed(graph: KCGraph, known: Floats, is_open: np.ndarray, goal: int) -> Floats:
+    """(KCs,) The chance that the surest path from each KC to the goal runs through lacking KCs only."""
+    needed = np.zeros(len(known))
+    needed[goal] = is_open[goal]
+    for child in sorted([goal, *nx.ancestors(graph.digraph, goal)], key=lambda kc: -graph.depth[kc]):
+        for parent in graph.digraph.pred[child]:
+            needed[parent] = max(needed[parent], needed[child] * (1 - known[child]))
+    return needed
+
+
+def _readiness(graph: KCGraph, kc: int, lacking: list[int]) -> str:
+    if lacking:
+        return f"It builds on {first_few([graph.kcs[parent].name for parent in lacking], 3)}, not yet shown."
+    return "What it builds on is mastered." if graph.digraph.pred[kc] else ""
+
+
+def _purpose(graph: KCGraph, kc: int, goal: int | None) -> str:
+    if goal is not None:
+        return "It is the goal." if kc == goal else f"{graph.kcs[goal].name} builds on it."
+    return f"It leads to {counted(graph.leads_to[kc], 'KC')}." if graph.leads_to[kc] else ""
