@@ -14,13 +14,11 @@ from benchmarks.common import markdown_table
 from kcgraph.arrays import Floats, logit
 from kcgraph.data.log import Log
 from kcgraph.data.read import read_log
-from kcgraph.kt.blame import in_doubt, mastery_blame
+from kcgraph.kt.blame import Piece, Solutions, in_doubt, mastery_blame, token_triples
 from kcgraph.kt.deep.syntax import syntax_paths
-from kcgraph.kt.evaluation import auc_interval
 from kcgraph.kt.history import HistoryTracer
-from kcgraph.kt.holdout import cross_trace
-from kcgraph.kt.labels import read_kc_labels
-from kcgraph.kt.solutions import Piece, Solutions, token_triples
+from kcgraph.kt.labels import auc_interval, read_kc_labels
+from kcgraph.kt.subsets import cross_trace
 from kcgraph.kt.tracer import FitOptions
 
 

@@ -12,7 +12,6 @@ from kcgraph.diagnosis.whole_class import ClassDiagnosis, diagnose_class
 from kcgraph.errors import KcgraphError
 from kcgraph.files import PathLike
 from kcgraph.graphs.lookup import KCLookup, did_you_mean
-from kcgraph.kt.registry import MASTERED
 from kcgraph.kt.tables import mastery_table
 from kcgraph.report.overview import left_out
 from kcgraph.run import Run
@@ -46,7 +45,7 @@ def diagnose(
     graph = run.kc_graph
     lookup = KCLookup(list(graph.index), {part.id: part.name for part in graph.kcs})
     focus = None if kc is None else lookup.find(str(kc))
-    finder = CauseFinder(graph, run.mastery, run.overview.settings.get("threshold", MASTERED))
+    finder = CauseFinder(graph, run.mastery, run.overview.settings["threshold"])
     table, notes = (run.mastery, []) if log is None else _new_mastery(run, log, finder.threshold, options)
     if not finder.edges:
         notes.append(_NO_LIKELY_EDGE)

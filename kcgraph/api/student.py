@@ -23,7 +23,6 @@ from kcgraph.graphs.lookup import KCLookup
 from kcgraph.kt.history import HistoryTracer
 from kcgraph.kt.proficiency import ProficiencyTracer
 from kcgraph.kt.records import LiveRecord, LiveRecords
-from kcgraph.kt.registry import MASTERED
 from kcgraph.kt.tracer import STATES, Estimate
 from kcgraph.run import Run
 
@@ -131,7 +130,7 @@ class _Course:
     def __init__(self, run: Run) -> None:
         self.graph, self.threshold = (
             run.kc_graph.likely,
-            float(run.overview.settings.get("threshold", MASTERED)),
+            float(run.overview.settings["threshold"]),
         )
         self.ids = tuple(self.graph.index)
         model = _model(run)

@@ -4,38 +4,37 @@ from __future__ import annotations
 
 import json
 from dataclasses import asdict, dataclass, field, replace
-from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
 
-from kcgraph.api.guards import check_not_negative, check_output_file
 from kcgraph.arrays import Bools
 from kcgraph.data.build import MissingKcsError
 from kcgraph.data.log import Log
 from kcgraph.data.read import LogOptions, LogSource, read_log
 from kcgraph.data.table import TableSource
-from kcgraph.errors import KcgraphError
-from kcgraph.files import PathLike, write_csv
-from kcgraph.kt import filters
+from kcgraph.errors import KcgraphError, check_not_negative
+from kcgraph.files import OutputFolder, PathLike, write_csv
+from kcgraph.kt import subsets
 from kcgraph.kt.blame import assign_blame
-from kcgraph.kt.evaluation import kc_scores
-from kcgraph.kt.holdout import cross_trace, repeats_answers, student_folds, without_students
 from kcgraph.kt.ids import unseen
-from kcgraph.kt.labels import read_kc_labels
+from kcgraph.kt.labels import kc_scores, read_kc_labels
 from kcgraph.kt.metrics import auc, log_loss
 from kcgraph.kt.registry import DEFAULT_PREDICTOR, MASTERED, check_threshold, tracer_class, tracer_name
-from kcgraph.kt.storage import FORMAT_VERSION, SETTINGS_FILE, load_tracer, save_tracer
+from kcgraph.kt.storage import ARRAYS_FILE, FORMAT_VERSION, SETTINGS_FILE, load_tracer, save_tracer
 from kcgraph.kt.tables import blame_table, mastery_steps, mastery_table, prediction_table, student_index
 from kcgraph.kt.tracer import FitOptions, Trace, Tracer
 from kcgraph.progress import Progress, silent
-from kcgraph.swap import swapping
 from kcgraph.wording import counted, first_few, printable
 
 _FOLDS = 5
 _MIN_STUDENTS = 5
 _FEW_SCORED = 20
+_IDS_SHOWN = 3
+TABLE_FILES = ("predictions.csv", "mastery.csv", "blame.csv", "steps.csv")
+_METRICS_FILE = "metrics.json"
+_FILES = (*TABLE_FILES, _METRICS_FILE, SETTINGS_FILE, ARRAYS_FILE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,8 +75,9 @@ def trace(
     _check_choices(test is not None, model, load, folds)
     check_not_negative(seed=seed)
     check_threshold(threshold)
-    if out is not None:
-        _check_folder(Path(out), [log, test, kc_labels, reading.get("qmatrix")])
+    output = (
+        None if out is None else OutputFolder(out, "trace", _FILES, [log, test, kc_labels, *reading.values()])
+    )
     source = load_tracer(load) if load is not None else tracer_class(model or DEFAULT_PREDICTOR)
     notes: list[str] = []
     progress("Reading the answers")
@@ -102,8 +102,8 @@ def trace(
         steps=None if student is None else mastery_steps(fitted.tracer, read, student),
         kc_scores=None if shown is None else kc_scores(read, fitted.trace, blame.score, shown),
     )
-    if out is not None:
-        result.save(out)
+    if output is not None:
+        result._write(output)
     return result
 
 
@@ -116,20 +116,6 @@ def _check_choices(has_test: bool, model: str | None, load: PathLike | None, fol
         raise KcgraphError("Give --test or --folds, not both.")
     if folds is not None and folds < 2:
         raise KcgraphError(f"--folds must be at least 2, not {folds}.")
-
-
-def _check_folder(out: Path, inputs: list[object]) -> None:
-    if out.is_file():
-        raise KcgraphError(f"{out} is a file. Give a folder for the results.")
-    if (out / "graph.json").exists():
-        raise KcgraphError(
-            f"{out} holds a run of learn, whose mastery.csv would be lost. Give another folder."
-        )
-    sources = [
-        source for given in inputs for source in (given if isinstance(given, list | tuple) else [given])
-    ]
-    for name in TABLE_FILES:
-        check_output_file(out / name, sources)
 
 
 def _read(source: LogSource, reading: LogOptions) -> Log:
@@ -150,11 +136,11 @@ def _filtered(log: Log, first_attempts: bool, drop_cheating: bool, notes: list[s
     notes += [note for note in log.reading.notes if note not in notes]
     notes += [f"Rows left out ({reason}): {rows:,}." for reason, rows in log.reading.dropped.items()]
     if drop_cheating:
-        suspected = filters.suspected_cheating(log)
+        suspected = subsets.suspected_cheating(log)
         notes.append(f"Students left out for suspected cheating: {suspected.sum():,} of {len(suspected):,}.")
-        log = without_students(log, suspected)
+        log = subsets.without_students(log, suspected)
     if first_attempts:
-        first = filters.first_attempts(log)
+        first = subsets.first_attempts(log)
         notes.append(f"Later attempts left out: {np.sum(~first):,} of {len(log):,} answers.")
         log = log.of_answers(first)
     return log
@@ -171,17 +157,19 @@ def _fit(source: Tracer | type[Tracer], logs: list[Log], folds: int | None, opti
             f"Fitting takes at least {_MIN_STUDENTS} students, and the log has {len(train.students)}."
         )
     if read is train and not folds:
-        held_out = student_folds(train, _FOLDS, options.seed) == 0
-        tracer = source.fit(without_students(train, held_out), options)
+        held_out = subsets.student_folds(train, _FOLDS, options.seed) == 0
+        tracer = source.fit(subsets.without_students(train, held_out), options)
         few = ["So few students give a rough figure. --folds 5 scores all of them."]
         notes = few if held_out.sum() < _FEW_SCORED else []
         return _Fitted(tracer, tracer.trace(train), "holdout", held_out[train.student], notes)
     tracer = source.fit(train, options)
     if folds:
-        return _Fitted(tracer, cross_trace(source, train, train, folds, options), "folds", everything)
-    if repeats_answers(train, read):
+        return _Fitted(tracer, subsets.cross_trace(source, train, train, folds, options), "folds", everything)
+    if subsets.repeats_answers(train, read):
         note = "Some test students are in the training log too. Each was scored by a fit without them."
-        return _Fitted(tracer, cross_trace(source, train, read, _FOLDS, options), "test", everything, [note])
+        return _Fitted(
+            tracer, subsets.cross_trace(source, train, read, _FOLDS, options), "test", everything, [note]
+        )
     return _Fitted(tracer, tracer.trace(read), "test", everything)
 
 
@@ -198,10 +186,6 @@ def _metrics(fitted: _Fitted, log: Log, notes: list[str]) -> Metrics:
         unseen_kcs=unseen(log.kcs, fitted.tracer.kcs),
         notes=notes + fitted.notes,
     )
-
-
-TABLE_FILES = ("predictions.csv", "mastery.csv", "blame.csv", "steps.csv")
-_IDS_SHOWN = 3
 
 
 @dataclass(frozen=True)
@@ -271,16 +255,15 @@ class Tracing:
 
     def save(self, folder: PathLike) -> None:
         """Write the model, the tables and ``metrics.json``, in place of those of an earlier run."""
-        tables, held_a_model = self.tables(), Path(folder, SETTINGS_FILE).exists()
-        with swapping(Path(folder)) as staging:
-            save_tracer(self.tracer, staging)
-            (staging / "metrics.json").write_text(json.dumps(self.as_json(), indent=2), encoding="utf-8")
-            for name, table in tables.items():
+        self._write(OutputFolder(folder, "trace", _FILES))
+
+    def _write(self, output: OutputFolder) -> None:
+        with output.writing() as staged:
+            save_tracer(self.tracer, staged)
+            (staged / _METRICS_FILE).write_text(json.dumps(self.as_json(), indent=2), encoding="utf-8")
+            for name, table in self.tables().items():
                 if table is not None:
-                    write_csv(table, staging / name)
-        for name, table in tables.items():
-            if table is None and held_a_model:
-                Path(folder, name).unlink(missing_ok=True)
+                    write_csv(table, staged / name)
 
 
 def _unseen(ids: list[str], noun: str, basis: str) -> list[str]:

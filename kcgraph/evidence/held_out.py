@@ -28,11 +28,6 @@ class HeldOut:
     log_loss_with: float
 
 
-def held_out_gain(log: Log, students: tuple[Ints, Ints], tracer: object, edges: Collection[Pair]) -> HeldOut:
-    """The same as ``held_out_test``."""
-    return held_out_test(log, students, edges)
-
-
 def held_out_test(log: Log, students: tuple[Ints, Ints], edges: Collection[Pair]) -> HeldOut:
     """Predict each held-out answer from that student's earlier ones, with and without the edges.
 

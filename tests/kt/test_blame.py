@@ -7,9 +7,8 @@ import pytest
 from kcgraph.data.build import build_log
 from kcgraph.errors import KcgraphError
 from kcgraph.kt.blame import assign_blame
-from kcgraph.kt.evaluation import kc_scores
-from kcgraph.kt.filters import first_attempts, suspected_cheating
-from kcgraph.kt.labels import read_kc_labels
+from kcgraph.kt.labels import kc_scores, read_kc_labels
+from kcgraph.kt.subsets import first_attempts, suspected_cheating
 from kcgraph.kt.tables import blame_table
 from kcgraph.kt.tracer import Trace
 

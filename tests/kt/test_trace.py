@@ -100,9 +100,9 @@ def test_a_second_run_leaves_no_table_of_the_first(answers, tmp_path):
     assert not (tmp_path / "steps.csv").exists()
 
 
-def test_the_folder_of_a_learned_graph_is_not_written_over(answers, tmp_path):
-    (tmp_path / "graph.json").touch()
-    with pytest.raises(KcgraphError, match="run of learn"):
+def test_a_file_that_trace_did_not_write_is_not_written_over(answers, tmp_path):
+    (tmp_path / "mastery.csv").write_text("of another command")
+    with pytest.raises(KcgraphError, match=r"mastery\.csv"):
         kcgraph.trace(answers, out=tmp_path)
 
 
@@ -146,11 +146,11 @@ def test_an_input_is_not_written_over(answers, tmp_path):
 
 def test_a_failed_write_leaves_the_earlier_results_whole(answers, tmp_path, monkeypatch):
     def fail(*_):
-        raise OSError("disk full")
+        raise OSError(28, "disk full")
 
     kcgraph.trace(answers, model="bkt", out=tmp_path)
-    earlier = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    earlier = {path: path.read_bytes() for path in tmp_path.glob("[!.]*")}
     monkeypatch.setattr("kcgraph.api.trace.write_csv", fail)
-    with pytest.raises(OSError, match="disk full"):
+    with pytest.raises(KcgraphError, match="disk full"):
         kcgraph.trace(answers, model="bkt", out=tmp_path, seed=1)
-    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == earlier
+    assert {path: path.read_bytes() for path in tmp_path.glob("[!.]*")} == earlier

@@ -145,9 +145,10 @@ def test_a_new_log_is_diagnosed_as_the_same_answers_were_in_the_run(tmp_path):
     student = diagnose(tmp_path).groups[0].students[0]
     answers = log_frame(course.log).filter(student=student).with_columns(student=pl.lit("newcomer"))
     extra = answers.tail(1).with_columns(kc=pl.lit("poetry"), item=pl.lit("sonnet"), time=pl.col("time") + 1)
-    new, old = diagnose(tmp_path, "newcomer", log=pl.concat([answers, extra])), diagnose(tmp_path, student)
+    new, old = diagnose(tmp_path, "newcomer", log=answers), diagnose(tmp_path, student)
     assert (new.root_causes, new.weak) == (old.root_causes, old.weak)
-    assert "Left out 1 KC that the run does not have: poetry." in new.notes
+    notes = diagnose(tmp_path, log=pl.concat([answers, extra])).notes
+    assert "Left out 1 KC that the run does not have: poetry." in notes
     with pytest.raises(KcgraphError, match="none of the run's KCs"):
         diagnose(tmp_path, log=extra)
 

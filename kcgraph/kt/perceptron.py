@@ -22,7 +22,7 @@ _PRIOR_PRECISION = 50.0
 
 
 @dataclass(frozen=True, eq=False)
-class Network:
+class Perceptron:
     """It corrects its first input, which is a guess at the log odds. Its last input is a constant 1."""
 
     linear: Floats
@@ -39,7 +39,7 @@ class Network:
         )
 
 
-def fit_network(inputs: Floats, target: Floats, held_out: Bools, rng: np.random.Generator) -> Network:
+def fit_perceptron(inputs: Floats, target: Floats, held_out: Bools, rng: np.random.Generator) -> Perceptron:
     """Fit by Adam, in rounds, until the held-out rows stop improving.
 
     Each round's weights are averaged over its steps, which takes out the noise of the batches.
@@ -72,12 +72,12 @@ def fit_network(inputs: Floats, target: Floats, held_out: Bools, rng: np.random.
     return best
 
 
-def _viewed(weights: Floats, width: int) -> Network:
+def _viewed(weights: Floats, width: int) -> Perceptron:
     """A network whose arrays are views of one vector."""
-    return Network(weights[:width], weights[width:-_HIDDEN].reshape(width, _HIDDEN), weights[-_HIDDEN:])
+    return Perceptron(weights[:width], weights[width:-_HIDDEN].reshape(width, _HIDDEN), weights[-_HIDDEN:])
 
 
-def _gradient(network: Network, inputs: Floats, target: Floats) -> Floats:
+def _gradient(network: Perceptron, inputs: Floats, target: Floats) -> Floats:
     units = np.maximum(inputs @ network.hidden, 0)
     error = (sigmoid(inputs[:, 0] + inputs @ network.linear + units @ network.output) - target) / len(target)
     hidden = (inputs.T * error) @ (units > 0).astype(np.float32) * network.output
