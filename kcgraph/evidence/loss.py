@@ -145,7 +145,9 @@ class Loss:
     @cached_property
     def bar(self) -> float:
         """The chance from which an edge is worth drawing: half of the best F1 that is to be expected."""
-        least = min(max(LEAST_CHANCE, LEAST_LIFT * link_rate(self.kcs) / 2), 0.5)
+        # An order alone, which pathways give to every pair, doubles an edge's chance.
+        lift = LEAST_LIFT if "pathways" in self.terms else LEAST_LIFT - 1
+        least = max(LEAST_CHANCE, lift * link_rate(self.kcs) / 2)
         best = np.sort(self.chance[self.chance > least])[::-1]
         expected = 2 * np.cumsum(best) / (np.arange(1, len(best) + 1) + self.chance.sum(dtype=float))
         return round(max(least, float(expected.max(initial=0)) / 2), 3)
@@ -195,7 +197,9 @@ def _weigh_measured(
     pathways, names = pathways.weighted(*in_pathways), names.weighted(*in_names)
     # Weighing and adding them must not change how many edges are expected.
     baseline = (pathways + names).shift_to(link_rate(kcs))
-    in_answers = ANSWERS.weigh(answers, pathways + names + Scores.flat(kcs, baseline), repetition=0)
+    in_answers = Trust(1.0, 1.0)
+    if evidence.pathways or evidence.names:
+        in_answers = ANSWERS.weigh(answers, pathways + names + Scores.flat(kcs, baseline), repetition=0)
 
     terms: dict[Source, Scores] = {"answers": answers.weighted(*in_answers)}
     trust: dict[Source, Trust] = {"answers": in_answers}

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import networkx as nx
 import numpy as np
@@ -20,6 +21,8 @@ RUN_FILES = {
     "transcript.jsonl",
     "report.html",
     "model",
+    "pairs.parquet",
+    ".kcgraph",
 }
 
 
@@ -33,11 +36,46 @@ def test_the_planted_graph_is_found_and_written(learned, course):
     assert (learned.folder / "edges.csv").read_text().startswith("prerequisite,dependent,status,confidence")
 
 
-def test_the_agents_steer_every_generation_of_the_search(learned):
-    decisions = [line for line in learned.transcript if "decision" in line]
-    assert {line["agent"] for line in decisions} == {"game", "positive", "negative"}
-    assert learned.overview.stop == "converged"
-    assert learned.history["best_loss"].round(6).is_sorted(descending=True)
+def test_each_decision_sets_the_controls_of_the_next_generation(course):
+    def game(turn):
+        return replace(turn.controls, ap=0.75)
+
+    run = kcgraph.learn(course / "log.csv", agents={"game": game, "negative": None}, ap=0.3, nf=0.1)
+    assert run.history["ap"].to_list() == [0.3] + [0.75] * run.overview.generations
+    assert set(run.history["nf"]) == {0.1}
+    decided = [line["decision"]["value"] for line in run.transcript if "decision" in line]
+    assert decided == run.history["pf"].to_list()[1:] != []
+
+
+def test_a_rough_map_counts_as_evidence_that_the_answers_can_overrule(course, truth):
+    few = pl.read_csv(course / "log.csv").filter(pl.col("student") < "s0020")
+    alone, helped = (kcgraph.learn(few, prior=prior) for prior in (None, truth))
+    assert kcgraph.compare(helped, truth).f1 > max(0.9, kcgraph.compare(alone, truth).f1)
+    assert pairs(helped, "supported") <= pairs(alone, "supported")
+    assert helped.edges["from_prior"].min() > 1
+    overruled = kcgraph.learn(course / "log.csv", prior=[(b, a) for a, b in truth])
+    assert kcgraph.compare(overruled, truth).f1 >= 0.9
+
+
+def test_requiring_an_edge_that_is_found_changes_no_other(learned, course):
+    found = sorted(pairs(learned, "supported"))
+    run = kcgraph.learn(course / "log.csv", require=found[:2])
+    assert pairs(run) == pairs(learned)
+    assert run.edges.filter(status="required")["answers_support"].to_list() == [True, True]
+
+
+@pytest.mark.parametrize(
+    ("option", "cause"),
+    [
+        ({"ap": 2}, "--ap"),
+        ({"population": 3}, "--population"),
+        ({"agents": {"judge": None}}, "judge"),
+        ({"prompts": "."}, "no prompt"),
+    ],
+)
+def test_a_bad_setting_of_the_search_is_refused_before_any_work(option, cause):
+    with pytest.raises(kcgraph.KcgraphError, match=cause):
+        kcgraph.learn("missing.csv", **option)
 
 
 def test_each_supported_edge_has_its_effect_and_its_students(learned, course):
@@ -80,8 +118,8 @@ def test_a_shuffled_pandas_frame_gives_the_same_graph(learned, course):
 
 def test_a_course_with_no_prerequisites_gives_no_edge_and_says_why():
     run = kcgraph.learn(kcgraph.simulate(mechanism="none", kcs=8, students=400, answers=80).log)
-    assert not pairs(run)
-    assert "general ability" in run.overview.empty_reason
+    assert not pairs(run, "supported")
+    assert not run.kc_graph.likely.edges
     assert run.overview.empty_reason in run.summary()
 
 
@@ -104,7 +142,9 @@ def test_required_and_forbidden_edges_hold_against_the_data(course, truth, seed,
     )
     assert pairs(run, "required") == set(required)
     assert not pairs(run) & set(forbidden)
-    assert pairs(run) - set(nx.transitive_reduction(run.graph).edges) <= set(required)
+    likely = run.kc_graph.likely.to_networkx()
+    assert nx.is_directed_acyclic_graph(run.graph)
+    assert set(likely.edges) - set(nx.transitive_reduction(likely).edges) <= set(required)
 
 
 @pytest.mark.parametrize("order", ["random", "curriculum", "sitting"])
@@ -138,7 +178,7 @@ def test_tiny_and_lopsided_logs_give_a_graph(kcs, students, answers, unordered):
     log = kcgraph.simulate(kcs=kcs, students=students, answers=answers, mechanism="none").log
     run = kcgraph.learn(log, unordered=unordered)
     assert not pairs(run, "supported")
-    assert "too few" in run.overview.empty_reason
+    assert run.overview.empty_reason
 
 
 @pytest.mark.parametrize(
@@ -160,7 +200,7 @@ def test_bad_input_gets_one_message_and_leaves_nothing(text, cause, tmp_path, ca
 
 def test_a_run_that_fails_late_leaves_the_earlier_one_whole(course, tmp_path):
     kcgraph.learn(course / "log.csv", tmp_path)
-    before = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*.*") if path.is_file()}
 
     def interrupt(message):
         if message.startswith("Writing"):

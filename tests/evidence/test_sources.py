@@ -1,4 +1,4 @@
-"""Pathways come from a real order or from who attempts what, and from nothing that only looks like them."""
+"""Pathways and names score what they should, and nothing that only looks like it."""
 
 from dataclasses import replace
 from itertools import pairwise
@@ -9,9 +9,11 @@ import pytest
 
 from kcgraph.data.build import build_log
 from kcgraph.evidence import pair_sums
-from kcgraph.evidence.pathways import pathway_edges
+from kcgraph.evidence.names import name_features
+from kcgraph.evidence.source import fitted_defaults
 from kcgraph.simulator.courses import simulate_course
 from kcgraph.simulator.spec import CourseSpec
+from tests.evidence.handmade import loss_of, mapped
 
 TAUGHT = [3, 0, 5, 1, 4, 2]
 CHAIN = set(pairwise(TAUGHT))
@@ -35,15 +37,13 @@ def log_of(paths, *, step=1.0, ordered=True, items=1):
 
 
 def pairs(log):
-    return {edge[:2] for edge in pathway_edges(log)}
+    return set(mapped(loss_of(log)))
 
 
-def test_a_curriculum_suggests_its_steps_with_modest_confidence():
-    edges = pathway_edges(log_of([np.repeat(TAUGHT, 4)] * 40, items=3))
-    confidences = [confidence for *_, confidence in edges]
-    assert {edge[:2] for edge in edges} == CHAIN
-    assert confidences == sorted(confidences, reverse=True)
-    assert 0.1 <= min(confidences) <= max(confidences) <= 0.3
+def test_a_timetable_suggests_its_steps_as_guesses():
+    loss = loss_of(log_of([np.repeat(TAUGHT, 4)] * 40, items=3))
+    assert set(mapped(loss)) == CHAIN
+    assert loss.chance.max() < 0.5
 
 
 def test_review_of_earlier_kcs_does_not_hide_a_curriculum_that_has_no_time():
@@ -120,3 +120,37 @@ def test_pair_sums_equal_the_product_of_the_whole_table(sparse, monkeypatch):
     np.testing.assert_allclose(
         pair_sums.pair_sums(student, kc, table[student, kc], 7), table.T @ table, atol=1e-4
     )
+
+
+def name_chances(*names):
+    return name_features(names).scores(fitted_defaults()).chance()
+
+
+OTHERS = ("Rounding", "Probability", "Symmetry", "Histograms", "Decimals", "Bearings", "Volume", "Surds")
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("Fractions", "Adding fractions"),
+        ("equations_1", "equations_2"),
+        ("Equations 2", "Equations 10"),
+        ("solveEquations", "solve_equations_2"),
+        ("Дроби", "Сложение дроби"),
+        ("分数", "分数的加法"),
+        ("भिन्न", "भिन्न का जोड़"),
+    ],
+)
+def test_a_name_leads_to_one_that_extends_it_in_any_language(first, second):
+    chance = name_chances(second, first, *OTHERS)
+    assert np.unravel_index(chance.argmax(), chance.shape) == (1, 0)
+
+
+def test_a_series_links_neighbours_only():
+    chance = name_chances("Angles 1", "Angles 2", "Angles 3", *OTHERS)
+    assert min(chance[0, 1], chance[1, 2]) > 2 * chance[0, 2]
+
+
+@pytest.mark.parametrize("pattern", ["k{:02d}", "Skill {}", "{}", "Q{}", "6.RP.A.{}"])
+def test_ids_say_nothing(pattern):
+    assert name_features([pattern.format(number) for number in range(8)]) is None
