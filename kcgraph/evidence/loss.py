@@ -24,7 +24,7 @@ from kcgraph.workers import Workers
 
 ANSWERS = Reputation(sound=0.9, useless=0.02)
 PATHWAYS = Reputation(sound=0.8, useless=0.05)
-SOUND_BY_CHOICE = (0.3, 0.65), (0.02, 0.9)
+SOUND_BY_CHOICE = (0.35, 0.65), (0.3, 0.9)
 """A timetable puts something before each KC, related or not. Links are likelier sound as students choose."""
 NAMES = Reputation(sound=0.8, useless=0.19)
 STATED = Reputation(sound=0.75, useless=0.12, contrary=0.03)

@@ -9,11 +9,10 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from itertools import pairwise
 
 import numpy as np
 
-from kcgraph.arrays import Floats
+from kcgraph.arrays import Floats, Ints
 from kcgraph.evidence.pair_sums import pair_sums
 from kcgraph.evidence.source import Features
 
@@ -34,8 +33,11 @@ def name_features(names: Sequence[str]) -> Features | None:
     if not shared.any():
         return None
     cosine, contained = shared / np.sqrt(np.outer(size, size)), shared / size[:, None]
-    follows = _series(names, words)
-    return Features("names", [np.log(cosine + 0.05), follows], [contained - contained.T], has_rivals=False)
+    steps = _series(names, words)
+    follows, skips = (steps == 1).astype(np.float32), (np.abs(steps) > 1).astype(np.float32)
+    return Features(
+        "names", [np.log(cosine + 0.05), follows, skips], [contained - contained.T], has_rivals=False
+    )
 
 
 def _words(name: str) -> tuple[str, ...]:
@@ -65,15 +67,16 @@ def _shared_weight(words: Sequence[tuple[str, ...]]) -> tuple[Floats, Floats]:
     return shared, size
 
 
-def _series(names: Sequence[str], words: Sequence[tuple[str, ...]]) -> Floats:
-    """1 where the column's name is the row's with the next number, as in "Fractions 1", "Fractions 2"."""
+def _series(names: Sequence[str], words: Sequence[tuple[str, ...]]) -> Ints:
+    """How many steps the column's name comes after the row's, in a series such as "Area 1", "Area 2"."""
     lengths, series = Counter(words), defaultdict(list)
     for kc, (name, own) in enumerate(zip(names, words, strict=True)):
         if own and lengths[own] <= LONGEST_SERIES:
-            numbers = tuple(map(float, re.findall(r"\d+(?:\.\d+)?", name)))
-            series[own].append((numbers or (UNNUMBERED,), kc))
-    follows = np.zeros((len(names), len(names)), np.float32)
+            found = tuple(map(float, re.findall(r"\d+(?:\.\d+)?", name)))
+            series[own].append((found or (UNNUMBERED,), kc))
+    steps = np.zeros((len(names), len(names)), np.int8)
     for members in series.values():
-        for (lower, first), (higher, second) in pairwise(sorted(members)):
-            follows[first, second] = lower < higher
-    return follows
+        numbers, kcs = zip(*members, strict=True)
+        rank = np.array([sorted(set(numbers)).index(own) for own in numbers])
+        steps[np.ix_(kcs, kcs)] = rank - rank[:, None]
+    return steps

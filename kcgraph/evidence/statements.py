@@ -13,8 +13,6 @@ import numpy as np
 from kcgraph.arrays import Bools, Floats, Pair, sigmoid
 from kcgraph.evidence.source import Scores, link_rate
 
-UNSTATED_CONFIDENCE = 0.9
-"""That of an edge in a rough map that gives none."""
 SUREST = 0.92
 """No statement is taken as certain, which bounds what it can add to the loss."""
 MOST_COVERED = 0.9
@@ -57,9 +55,9 @@ def answer_scores(log_odds: Floats) -> Scores:
 
 
 def prior_scores(confidence: Mapping[Pair, float | None], kcs: int, caution: float) -> Scores:
-    """From a rough map. It says nothing of the KCs that it does not name."""
+    """From a rough map. An edge with no confidence is stated as certain. Other KCs are left alone."""
     named = np.isin(np.arange(kcs), list(confidence))
-    stated = {pair: UNSTATED_CONFIDENCE if value is None else value for pair, value in confidence.items()}
+    stated = {pair: 1.0 if value is None else value for pair, value in confidence.items()}
     return _of_list(_chances(stated, kcs, caution), np.outer(named, named) & ~np.eye(kcs, dtype=bool))
 
 

@@ -14,6 +14,7 @@ from kcgraph.agents.interview import Interview
 from kcgraph.agents.machine import Machine
 from kcgraph.agents.steering import Steering
 from kcgraph.agents.team import Team
+from kcgraph.optimizer.controls import Options
 from kcgraph.optimizer.search import TableSearch
 from kcgraph.prompts.prompt import Glossary, tokens
 from tests.agents.models import Scripted
@@ -65,7 +66,13 @@ def test_the_least_settled_kcs_are_asked_first_and_none_twice():
     asked = subjects(model)
     assert len(asked) == len(set(asked))
     settled = {NAMES[b] for _, b in TRUTH[:15]} - {NAMES[b] for _, b in WRONG}
-    assert 0 < len(settled & set(asked[:12])) <= 4
+    first_round = {
+        name
+        for request in model.requests
+        if request.key.startswith("search/0/pos")
+        for name in request.prompt.data["ask"]
+    }
+    assert len(settled & set(asked)) == len(settled & first_round) == len(first_round) // 4
 
 
 def test_a_useless_model_is_dropped_before_all_kcs_are_asked():
@@ -82,7 +89,7 @@ def test_the_game_agent_shares_out_the_calls_and_can_stop_them():
 
     model = Scripted(script)
     search(model)
-    assert [request.prompt.task for request in model.requests] == ["game", "negative", "negative", "game"]
+    assert [request.prompt.task for request in model.requests] == ["game", "positive", "negative", "game"]
 
 
 @pytest.mark.parametrize("max_calls", [0, 1, 2, 5])
@@ -104,8 +111,15 @@ def test_a_paid_run_says_first_how_many_calls_it_will_take():
 def test_prompts_and_replies_fit_a_local_model_on_500_kcs(room, word):
     names, truth = [f"{kc} {word}" for kc in range(500)], tree(500)
     model, loss = knowing(truth, room, names), answers_loss(500, dict.fromkeys(truth[::2], 0.6))
-    for team in (Team(), Team(positive=None)):
-        search(model, loss, names, steering=Steering(team=team), descriptions=[word * 9] * 500, max_calls=6)
+    for team in (Team(game=None), Team(game=None, positive=None)):
+        search(
+            model,
+            loss,
+            names,
+            steering=Steering(Options(max_generations=2), team=team),
+            descriptions=[word * 9] * 500,
+            max_calls=6,
+        )
     sizes = [
         tokens(request.system + request.prompt.user) + request.reply_tokens for request in model.requests
     ]

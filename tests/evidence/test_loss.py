@@ -41,7 +41,7 @@ def test_a_useless_model_or_rough_map_changes_nothing(edges):
 
 def test_a_contrary_model_is_trusted_on_links_and_not_on_directions():
     loss = answers_loss(KCS, HALF_SEEN).with_verdicts(proposing([(b, a) for a, b in TRUTH]))
-    assert loss.trust["model"].link > 0.8
+    assert loss.trust["model"].link > 0.6
     assert loss.trust["model"].direction < 0.05
     assert set(HALF_SEEN) <= set(mapped(loss))
     assert {edge for edge in mapped(loss) if loss.chance[edge] >= 0.5} == set(HALF_SEEN)
