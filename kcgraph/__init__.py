@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from kcgraph.api.demo import demo
     from kcgraph.api.diagnose import diagnose
     from kcgraph.api.discover import discover
+    from kcgraph.api.draft import draft
     from kcgraph.api.export import export
     from kcgraph.api.learn import learn
     from kcgraph.api.load_run import load_run
@@ -28,6 +29,7 @@ __all__ = [
     "demo",
     "diagnose",
     "discover",
+    "draft",
     "export",
     "learn",
     "load_run",

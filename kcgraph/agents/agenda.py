@@ -16,7 +16,7 @@ SETTLED = 0.1
 """A KC or an edge whose chances have less variance than this, about nine to one, is not worth a question."""
 CHECKS = 4
 """In the first round, one KC in so many is a settled one: only those show whether the model is sound."""
-FIXED_TOKENS = 850
+FIXED_TOKENS = 900
 """For the instructions, the state of the search and the end of the reply."""
 SKILL_TOKENS, PAIR_TOKENS = 110, 60
 """For the reply on one KC, apart from the names in it, and on one pair."""
@@ -81,13 +81,21 @@ class Agenda:
         return ceil(len(self.kcs) / self._skills_a_call), ceil(len(self.pairs) / self._pairs_a_call)
 
     def on_kcs(self, calls: int) -> list[dict[str, Any]]:
-        """The data of up to so many questions on KCs. Related KCs go together, so they can share a list."""
+        """The data of up to so many questions on KCs."""
         size, kcs = self._skills_a_call, self.kcs if calls else []
         waiting = kcs[: calls * size]
         if not self._asked_kcs and len(kcs) > len(waiting):
             checks = self._best_settled(len(waiting) // CHECKS, waiting)
             waiting = waiting[: len(waiting) - len(checks)] + checks
-        questions = []
+        return self._in_batches(waiting)
+
+    def on_every_kc(self) -> list[dict[str, Any]]:
+        """The same for the whole course, settled or not."""
+        return self._in_batches(list(range(len(self._tokens))))
+
+    def _in_batches(self, waiting: list[int]) -> list[dict[str, Any]]:
+        """Related KCs go together, so that they can share a list to choose from."""
+        size, questions = self._skills_a_call, []
         while waiting:
             nearness = (self._chance[waiting[0], waiting] + self._chance[waiting, waiting[0]]).round(4)
             nearness[0] = np.inf

@@ -18,7 +18,7 @@ from kcgraph.agents.question import MOST_CALLS, A, Question, Retrier, in_backgro
 from kcgraph.agents.settings import DEFAULT_MAX_CALLS
 from kcgraph.agents.transcript import Exchange, Header, Journal, rescue_replies
 from kcgraph.errors import KcgraphError
-from kcgraph.files import PathLike
+from kcgraph.files import RECORDS, PathLike
 from kcgraph.progress import Progress, silent
 from kcgraph.wording import counted
 
@@ -299,3 +299,15 @@ def open_caller(
     caller.require_answers()
     if caller.journal:
         caller.journal.remove()
+
+
+@contextmanager
+def open_file_caller(
+    llm: str | Backend, base_url: str | None, max_calls: int, out: PathLike | None, progress: Progress
+) -> Iterator[Caller]:
+    """The caller of a command that writes one file. If it fails, its replies stay beside ``out``."""
+    if isinstance(llm, str) and llm.startswith("replay:"):
+        raise KcgraphError("--llm replay:FILE goes with learn and experiment, which keep transcripts.")
+    folder = None if out is None else Path(out).parent / RECORDS / f"replies-{Path(out).name}"
+    with open_caller(llm, base_url, max_calls, folder=folder, progress=progress) as caller:
+        yield caller

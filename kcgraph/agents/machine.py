@@ -19,8 +19,8 @@ from kcgraph.agents.steering import Steering
 from kcgraph.agents.team import POSITIVE_SHARE, Agent, Turn
 from kcgraph.arrays import Floats, Pair
 from kcgraph.evidence.loss import Loss
+from kcgraph.optimizer.evolution import State
 from kcgraph.optimizer.search import Outcome, Search, TableSearch
-from kcgraph.optimizer.state import State
 from kcgraph.progress import Progress, silent
 
 GENERATIONS_A_MESSAGE = 5

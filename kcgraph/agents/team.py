@@ -10,7 +10,7 @@ from kcgraph.agents.interview import Interview
 from kcgraph.agents.replies import Decision, GameReply, NegativeReply, PositiveReply
 from kcgraph.arrays import Pair
 from kcgraph.optimizer.controls import Controls
-from kcgraph.optimizer.summary import Summary
+from kcgraph.optimizer.search import Summary
 
 POSITIVE_SHARE = 1.0
 """A call on KCs finds wrong edges as well as missing ones, so by rule the KCs come first."""

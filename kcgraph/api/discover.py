@@ -7,6 +7,7 @@ from typing import Unpack
 import polars as pl
 
 from kcgraph.agents.backends.backend import Backend
+from kcgraph.agents.caller import open_file_caller
 from kcgraph.agents.settings import DEFAULT_MAX_CALLS
 from kcgraph.data.limits import MAX_KCS
 from kcgraph.data.log import Log
@@ -17,7 +18,7 @@ from kcgraph.files import OutputFile, PathLike
 from kcgraph.naming.discovery import Placement, discover_kcs
 from kcgraph.naming.items import open_items, read_item_text
 from kcgraph.naming.keywords import NamedKC, describe_kcs, overview
-from kcgraph.naming.model_names import open_namer, with_written_names
+from kcgraph.naming.model_names import with_written_names
 from kcgraph.naming.text import Corpus
 from kcgraph.progress import Progress, silent
 from kcgraph.wording import counted
@@ -77,7 +78,7 @@ def discover(
         raise KcgraphError("discover proposes a Q-matrix, and takes none. Leave out --qmatrix.")
     if items is None and llm != "mock":
         raise KcgraphError("A model names KCs from the text of their items. Give that with --items.")
-    with open_namer(llm, base_url, max_calls, out, progress) as caller:
+    with open_file_caller(llm, base_url, max_calls, out, progress) as caller:
         text = None if items is None else read_item_text(open_items(items))
         progress("Reading the log")
         answers = read_log(log, need_kcs=False, **options)

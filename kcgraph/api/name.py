@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from kcgraph.agents.backends.backend import Backend
+from kcgraph.agents.caller import open_file_caller
 from kcgraph.agents.settings import DEFAULT_MAX_CALLS
 from kcgraph.data.limits import MAX_KCS
 from kcgraph.data.log import KC_SEPARATOR
@@ -13,7 +14,7 @@ from kcgraph.errors import KcgraphError
 from kcgraph.files import OutputFile, PathLike
 from kcgraph.naming.items import ItemText, open_items, read_item_text
 from kcgraph.naming.keywords import NamedKC, describe_kcs, overview
-from kcgraph.naming.model_names import open_namer, with_written_names
+from kcgraph.naming.model_names import with_written_names
 from kcgraph.naming.text import Corpus
 from kcgraph.progress import Progress, silent
 from kcgraph.wording import listed
@@ -65,7 +66,7 @@ def name(
     Columns of hints and feedback count as text too. With ``llm``, that model writes the names.
     """
     output = OutputFile(out, "name", [items])
-    with open_namer(llm, base_url, max_calls, out, progress) as caller:
+    with open_file_caller(llm, base_url, max_calls, out, progress) as caller:
         text = read_item_text(open_items(items))
         _check_tags(text)
         progress(f"Counting the words of {len(text.items):,} items")

@@ -14,6 +14,7 @@ from kcgraph.errors import KcgraphError
 COMMANDS = {
     "demo": "learn the graph of a built-in simulated maths course",
     "learn": "learn a prerequisite graph from students' answers",
+    "draft": "draft a map from the skills' names, with a language model",
     "check": "show how a file is read, and whether it has enough data",
     "diagnose": "find why a student, or a class, is stuck",
     "audit": "test an existing curriculum map against the answers",

@@ -146,7 +146,7 @@ class Loss:
     def bar(self) -> float:
         """The chance from which an edge is worth drawing: half of the best F1 that is to be expected."""
         # An order alone, which pathways give to every pair, doubles an edge's chance.
-        lift = LEAST_LIFT if "pathways" in self.terms else LEAST_LIFT - 1
+        lift = LEAST_LIFT if "pathways" in self.terms else 1.5
         least = max(LEAST_CHANCE, lift * link_rate(self.kcs) / 2)
         best = np.sort(self.chance[self.chance > least])[::-1]
         expected = 2 * np.cumsum(best) / (np.arange(1, len(best) + 1) + self.chance.sum(dtype=float))
@@ -155,21 +155,26 @@ class Loss:
     def table(self) -> LossTable:
         """The loss of every set of each KC's shortlist, which holds the edges over the bar."""
         # Rounded, so that the last bits of a sum cannot change the course of a search.
-        gain = np.round(logit(self.chance.T) - logit(np.array(self.bar)), 3)
+        gain = np.round(logit(self.chance) - logit(np.array(self.bar)), 3)
         for a, b in self.constraints.required:
-            gain[b, a] = gain[a, b] = 0
-        width = int(np.clip((gain > 0).sum(axis=1).max(), 1, MOST_CANDIDATES))
-        shortlist = np.argsort(-gain, axis=1, kind="stable")[:, :width]
-        gain, member = np.take_along_axis(gain, shortlist, axis=1), members(width)
-        loss = -gain @ member.T
-        loss[(gain <= 0) @ member.T] = np.inf
-        return LossTable(np.where(gain > 0, shortlist, -1), loss, self.constraints.required)
+            gain[a, b] = gain[b, a] = 0
+        return additive_table(gain, self.constraints.required)
 
     def added(self, source: Source, first: np.ndarray, second: np.ndarray) -> Floats:
         """What a source adds to the log odds of some edges, beside all the others."""
         term, total = self.terms[source], self.total.direction[first, second]
         without = total - term.direction[first, second]
         return term.link[first, second] + np.logaddexp(0, -without) - np.logaddexp(0, -total)
+
+
+def additive_table(gain: Floats, fixed: tuple[Pair, ...] = ()) -> LossTable:
+    """The table in which each edge lowers the loss by its own gain, (kcs, kcs), where that is positive."""
+    width = int(np.clip((gain > 0).sum(axis=0).max(), 1, MOST_CANDIDATES))
+    shortlist = np.argsort(-gain.T, axis=1, kind="stable")[:, :width]
+    gain, member = np.take_along_axis(gain.T, shortlist, axis=1).astype(float), members(width)
+    return LossTable(
+        np.where(gain > 0, shortlist, -1), np.where((gain <= 0) @ member.T, np.inf, -gain @ member.T), fixed
+    )
 
 
 def _weigh_measured(

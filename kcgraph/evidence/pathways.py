@@ -106,18 +106,17 @@ def pathway_features(log: Log, visits: Visits) -> Features | None:
     if not is_ordered and visits.met.min() == len(log.students):
         return None
     both, met = visits.both, visits.met
-    wider = np.log((met[:, None] + 1) / (met + 1))
     covariance, z = _beyond_activity(visits)
     together = np.clip(z / 2 - 1, 0, 1) * (1 - _share_items(log))
     share = together * both / (met + FEW_STUDENTS)
     shares = [-np.log(1.02 - share), np.log(share.T + 0.02)]
     if is_ordered:
         steps = [_excess(counts, met) for counts in (visits.starts, _started_after(visits), visits.returns.T)]
-        return Features("order", steps + shares, [_earlier(visits), wider])
+        return Features("order", steps + shares, [_earlier(visits)])
     right = visits.sums(visits.success) / np.maximum(both, 1)
     did_well = (right - np.diag(right)[:, None]) * both / (both + 3 * FEW_STUDENTS)
     predicts = np.log(together * np.maximum(_slopes(covariance), 0) + 0.01)
-    return Features("attempts", [predicts, together * did_well, *shares], [wider])
+    return Features("attempts", [predicts, together * did_well, *shares], [])
 
 
 def _started_after(visits: Visits) -> Floats:

@@ -15,7 +15,7 @@ from kcgraph.naming.keywords import describe_kcs, distinct_names
 from kcgraph.naming.text import Corpus
 from kcgraph.wording import listed
 
-_NAME = ("name", *names.KC_NAME, "label")
+NAME = ("name", *names.KC_NAME, "label")
 _ID_WORDS = "attribute|cluster|component|concept|construct|id|kc|objective|skill|standard|tag|topic"
 _CODES = (
     r"(?i)[0-9a-f-]{16,}",  # a hash or a UUID
@@ -54,7 +54,7 @@ def name_log_kcs(source: TableSource, log: Log) -> KCNames:
     """
     table = open_items(source)
     current = {kc: log.kc_names.get(kc, kc) for kc in log.kcs}
-    if table.find(*TEXT) is None and table.find(*_NAME) not in (None, table.find(*names.KC)):
+    if table.find(*TEXT) is None and table.find(*NAME) not in (None, table.find(*names.KC)):
         new, descriptions = _from_names(table, log)
     else:
         new, descriptions = _from_text(read_item_text(table), log, current)
@@ -70,7 +70,7 @@ def name_log_kcs(source: TableSource, log: Log) -> KCNames:
 def _from_names(table: Table, log: Log) -> tuple[dict[str, str], dict[str, str]]:
     table.required(*names.KC)
     cells = cells_of(
-        table, kc=table.find(*names.KC), name=table.find(*_NAME), about=table.find("description", "keywords")
+        table, kc=table.find(*names.KC), name=table.find(*NAME), about=table.find("description", "keywords")
     )
     _require_overlap(table.name, cells["kc"], log)
     cells = cells.filter(pl.col("kc").is_in(log.kcs))

@@ -1,21 +1,14 @@
 """Names written by a language model, from each KC's keywords and typical items."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from kcgraph.agents.backends.backend import Backend
-from kcgraph.agents.caller import Caller, Question, open_caller
+from kcgraph.agents.caller import Caller, Question
 from kcgraph.agents.schema import Answer
 from kcgraph.data.log import KC_SEPARATOR
-from kcgraph.errors import KcgraphError
-from kcgraph.files import RECORDS, PathLike
 from kcgraph.naming.keywords import NamedKC, distinct_names
-from kcgraph.progress import Progress
 from kcgraph.prompts.prompt import Prompt, clipped
 from kcgraph.wording import counted
 
@@ -35,18 +28,6 @@ class WrittenName(Answer):
     """The model's reply."""
 
     name: Annotated[str, Field(max_length=LONGEST_NAME), AfterValidator(_one_line)]
-
-
-@contextmanager
-def open_namer(
-    llm: str | Backend, base_url: str | None, max_calls: int, out: PathLike | None, progress: Progress
-) -> Iterator[Caller]:
-    """The caller that names KCs. If the block fails, its replies are kept beside ``out`` for a rerun."""
-    if isinstance(llm, str) and llm.startswith("replay:"):
-        raise KcgraphError("--llm replay:FILE cannot name KCs: naming keeps no transcript.")
-    folder = None if out is None else Path(out).parent / RECORDS / f"replies-{Path(out).name}"
-    with open_caller(llm, base_url, max_calls, folder=folder, progress=progress) as caller:
-        yield caller
 
 
 def with_written_names(kcs: list[NamedKC], caller: Caller) -> tuple[list[NamedKC], list[str]]:

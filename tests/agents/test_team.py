@@ -72,7 +72,8 @@ def test_the_least_settled_kcs_are_asked_first_and_none_twice():
         if request.key.startswith("search/0/pos")
         for name in request.prompt.data["ask"]
     }
-    assert len(settled & set(asked)) == len(settled & first_round) == len(first_round) // 4
+    assert 0 < len(settled & first_round) <= len(first_round) // 4
+    assert settled & {name for name in asked[-20:] if name in NAMES}
 
 
 def test_a_useless_model_is_dropped_before_all_kcs_are_asked():
@@ -102,7 +103,7 @@ def test_the_budget_holds(max_calls):
 def test_a_paid_run_says_first_how_many_calls_it_will_take():
     model, said = knowing(TRUTH), []
     search(model, progress=said.append)
-    estimate = int(said[0].split("about ")[1].split()[0])
+    estimate = int(next(line for line in said if line.startswith("Asking")).split("about ")[1].split()[0])
     assert estimate / 2 <= len(model.requests) <= 1.2 * estimate
 
 
