@@ -18,11 +18,13 @@ if TYPE_CHECKING:
     from kcgraph.api.load_run import load_run
     from kcgraph.api.name import name
     from kcgraph.api.simulate import simulate
+    from kcgraph.api.student import Student
     from kcgraph.api.trace import trace
 
 __version__ = "0.1.0"
 __all__ = [
     "KcgraphError",
+    "Student",
     "audit",
     "check",
     "compare",
@@ -43,7 +45,7 @@ def __getattr__(function: str) -> Any:
     """Import a public function on first use, so that each command loads only what it needs."""
     if function not in __all__:
         raise AttributeError(f"module 'kcgraph' has no attribute {function!r}")
-    return getattr(import_module(f"kcgraph.api.{function}"), function)
+    return getattr(import_module(f"kcgraph.api.{function.lower()}"), function)
 
 
 def __dir__() -> list[str]:

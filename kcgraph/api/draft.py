@@ -56,7 +56,7 @@ class Draft:
         use, likely = self.model_use, int((self.edges["confidence"] >= LIKELY).sum())
         lines = [
             f"{use['backend']} drafted {counted(len(self.edges), 'prerequisite')} among "
-            f"{counted(self.kcs, 'skill')}, in {counted(use['calls'], 'call')}. It is fairly sure of {likely:,}."
+            f"{counted(self.kcs, 'skill')}, in {counted(use['calls'], 'call')}. It calls {likely:,} likely."
         ]
         for edge in (
             self.edges.sort("confidence", descending=True, maintain_order=True).head(_SHOWN).rows(named=True)

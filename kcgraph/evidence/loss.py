@@ -18,7 +18,7 @@ from kcgraph.evidence.source import Defaults, Features, Scores, link_rate
 from kcgraph.evidence.statements import Verdicts, answer_scores, model_scores, prior_scores
 from kcgraph.evidence.trust import Reputation, Trust, agreements
 from kcgraph.graphs.constraints import Constraints
-from kcgraph.graphs.graph import Source
+from kcgraph.graphs.graph import LIKELY, Source
 from kcgraph.optimizer.table import MOST_CANDIDATES, LossTable, members
 from kcgraph.workers import Workers
 
@@ -35,8 +35,8 @@ LONGEST_LIST = 2.0
 LEAST_ORDER = 0.2
 """The least trust in the direction of pathways, since what is needed first is seldom taught last."""
 LEAST_CHANCE = 0.05
-LEAST_LIFT = 2.5
-"""An edge is drawn only if the evidence makes it this many times likelier than any pair."""
+LEAST_LIFT = 1.25
+"""An edge must be so many times likelier than a link between unrelated KCs. An order alone is not enough."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,9 +145,8 @@ class Loss:
     @cached_property
     def bar(self) -> float:
         """The chance from which an edge is worth drawing: half of the best F1 that is to be expected."""
-        # An order alone, which pathways give to every pair, doubles an edge's chance.
-        lift = LEAST_LIFT if "pathways" in self.terms else 1.5
-        least = max(LEAST_CHANCE, lift * link_rate(self.kcs) / 2)
+        linked = (self.chance + self.chance.T)[~np.eye(self.kcs, dtype=bool)]
+        least = min(max(LEAST_CHANCE, LEAST_LIFT * float(np.quantile(linked, 0.25))), 0.7 * LIKELY)
         best = np.sort(self.chance[self.chance > least])[::-1]
         expected = 2 * np.cumsum(best) / (np.arange(1, len(best) + 1) + self.chance.sum(dtype=float))
         return round(max(least, float(expected.max(initial=0)) / 2), 3)

@@ -73,7 +73,9 @@ def test_the_least_settled_kcs_are_asked_first_and_none_twice():
         for name in request.prompt.data["ask"]
     }
     assert 0 < len(settled & first_round) <= len(first_round) // 4
-    assert settled & {name for name in asked[-20:] if name in NAMES}
+    later = [name in settled for name in asked if name in NAMES and name not in first_round]
+    assert not any(later[:10])
+    assert any(later)
 
 
 def test_a_useless_model_is_dropped_before_all_kcs_are_asked():

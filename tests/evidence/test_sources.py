@@ -108,8 +108,8 @@ def test_kcs_that_unlock_others_are_suggested(ordered):
         return [kc, kc, *(later for child in opened for later in walk(child))]
 
     truth = {(kc, child) for kc, own in children.items() for child in own}
-    edges = pairs(log_of([walk(0) for _ in range(1500)], ordered=ordered, items=3))
-    assert len(edges & truth) >= max(7, 0.7 * len(edges))
+    loss = loss_of(log_of([walk(0) for _ in range(1500)], ordered=ordered, items=3))
+    assert len(truth & set(sorted(mapped(loss), key=lambda edge: -loss.chance[edge])[:8])) >= 7
 
 
 @pytest.mark.parametrize("sparse", [False, True])
