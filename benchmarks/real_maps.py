@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from statistics import mean
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
@@ -14,6 +15,7 @@ import polars as pl
 from benchmarks.common import markdown_table
 from benchmarks.fit_defaults import fit_defaults
 from benchmarks.real_logs import PLATFORMS, RealLog, real_logs
+from kcgraph.agents.agenda import Agenda
 from kcgraph.agents.backends.backend import Backend
 from kcgraph.agents.backends.mock import MapBackend
 from kcgraph.agents.caller import Caller
@@ -95,6 +97,28 @@ def rows_of(real: RealLog, left_out: Defaults) -> Iterator[Row]:
         )
 
 
+def calls_needed(real: RealLog, model: Backend) -> list[object]:
+    """The calls and F1 of asking about every KC and edge; then the least budget that comes within 0.005 of
+    that F1, by the agents' choice and with the KCs in random order."""
+    with patch("kcgraph.agents.agenda.SETTLED", 0):
+        inference, most = mapped(real, model, Team(game=None))
+    goal = real.f1(inference.edges)
+
+    def least() -> int | None:
+        return next(
+            (
+                n
+                for n in range(2, most + 1, 2)
+                if real.f1(mapped(real, model, calls=n)[0].edges) > goal - 0.005
+            ),
+            None,
+        )
+
+    chosen = least()
+    with patch.object(Agenda, "_doubt", lambda _: np.random.default_rng(0).random(len(real.truth)) + 1):
+        return [most, goal, chosen, least()]
+
+
 def calibration(logs: Sequence[RealLog]) -> str:
     marks = np.array(
         [
@@ -146,6 +170,12 @@ def main() -> None:
             ["F1", *columns], [[label, *(own.get(label) for own in columns.values())] for label in labels]
         )
     )
+    rows = [
+        [f"{name}, {file}", *calls_needed(logs[name], MapBackend(logs[name].folder / f"{file}.csv"))]
+        for name in ("junyi-ordered", "assist09-named")
+        for file in ("draft", "truth")
+    ]
+    print(f"\n{markdown_table(['Model', 'Calls for all', 'F1', 'Calls by choice', 'In random order'], rows)}")
     print(
         f"\n{calibration(list(logs.values()))}\n\n{one_class(range(args.first_seed, args.first_seed + 20))}"
     )

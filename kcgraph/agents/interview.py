@@ -16,6 +16,8 @@ from kcgraph.prompts.prompt import Glossary, Prompt
 
 ROUNDS = 6
 """Calls are spread over about so many generations, so that later questions follow from earlier ones."""
+LEAST_ROUND = 6
+"""Smaller rounds would spend too many of the calls on the Game Agent."""
 _NO_REPLY: dict[str, Decision] = {
     "positive": PositiveReply(skills=[], reason="", value=0),
     "negative": NegativeReply(pairs=[], reason="", value=0),
@@ -48,7 +50,8 @@ class Interview:
         self.idle: set[str] = set()
         """The agents that ask the model nothing."""
         self._instructions = instructions or {}
-        self._round = 0
+        self.round = LEAST_ROUND
+        """The calls that the Game Agent shares out each time."""
         self._asked: set[str] = set()
 
     def open_calls(self) -> tuple[int, int]:
@@ -60,12 +63,17 @@ class Interview:
     def begin(self, wanted: int) -> None:
         """Choose the size of a round, and say what is to come."""
         wanted = min(wanted, self.caller.calls_left)
-        self._round = max(2, ceil(wanted / ROUNDS))
-        self.caller.announce(wanted + ceil(wanted / self._round))
+        self.round = max(LEAST_ROUND, ceil(wanted / ROUNDS))
+        # The Game Agent takes a call in each round, and verdicts put some more edges in doubt.
+        self.caller.announce(wanted + 2 * ceil(wanted / self.round))
+
+    def is_ample(self, wanted: tuple[int, int]) -> bool:
+        """Whether the budget covers what is open, with the other agents' own calls."""
+        return self.caller.calls_left >= sum(wanted) + 2 + sum(wanted) // self.round
 
     def allot(self, share: float, wanted: tuple[int, int]) -> None:
         """Share out a round's calls. What one agent cannot use goes to the other."""
-        calls = min(self._round, self.caller.calls_left)
+        calls = min(self.round, self.caller.calls_left)
         positive = min(wanted[0], max(round(share * calls), calls - wanted[1]))
         self.allotted = {"positive": positive, "negative": min(wanted[1], calls - positive)}
 

@@ -16,7 +16,7 @@ from langgraph.graph import END, START, StateGraph
 
 from kcgraph.agents.interview import Interview
 from kcgraph.agents.steering import Steering
-from kcgraph.agents.team import POSITIVE_SHARE, Agent, Turn
+from kcgraph.agents.team import Agent, Turn
 from kcgraph.arrays import Floats, Pair
 from kcgraph.evidence.loss import Loss
 from kcgraph.optimizer.evolution import State
@@ -87,11 +87,12 @@ class Machine:
         wanted = interview.open_calls()
         if is_first:
             interview.begin(sum(wanted))
-        interview.allot(POSITIVE_SHARE, wanted)
         history = [*([] if is_first else state["turn"].history), summary.row(controls)]
         trust = loss.trust["model"].link if loss and "model" in loss.trust else None
         controls = replace(controls, promote=(), remove=())
-        return {"population": population, "turn": Turn(summary, controls, history, interview, wanted, trust)}
+        turn = Turn(summary, controls, history, interview, wanted, interview.is_ample(wanted), trust)
+        interview.allot(turn.share, wanted)
+        return {"population": population, "turn": turn}
 
     def _rescore(self, state: Loop) -> Loop:
         """New verdicts change the loss, and with it each KC's shortlist. The population moves over."""

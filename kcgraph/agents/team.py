@@ -12,8 +12,6 @@ from kcgraph.arrays import Pair
 from kcgraph.optimizer.controls import Controls
 from kcgraph.optimizer.search import Summary
 
-POSITIVE_SHARE = 1.0
-"""A call on KCs finds wrong edges as well as missing ones, so by rule the KCs come first."""
 USELESS = 0.1
 """By rule, a model that is trusted less than this is not asked again."""
 STUCK = 2
@@ -33,6 +31,8 @@ class Turn:
     """Its way to the model."""
     wanted: tuple[int, int] = (0, 0)
     """The calls that the Positive and the Negative Agent could still use."""
+    is_ample: bool = True
+    """Whether the budget covers them."""
     trust: float | None = None
     """How far the model's verdicts so far agree with the other sources."""
 
@@ -53,10 +53,18 @@ class Turn:
         }
 
     @property
+    def share(self) -> float:
+        """The Positive Agent's share of the calls, by rule. They find wrong edges as well as missing ones."""
+        return 0.8 if self.is_ample else 1.0
+
+    @property
     def is_heard(self) -> bool:
         """Whether a decision with nothing to ask about still goes through the caller, onto the record."""
-        caller = self.interview.caller
-        return not caller.has_model or (self.interview.steer and caller.calls_left > 0)
+        interview = self.interview
+        if not interview.caller.has_model:
+            return True
+        is_opening = self.summary.generation == 0 and self.is_ample
+        return interview.caller.calls_left > 0 and (interview.steer or is_opening)
 
 
 Agent = Callable[[Turn], Controls]
@@ -71,10 +79,13 @@ def game(turn: Turn) -> Controls:
         "The model's verdicts do not agree with the data, so it is not asked again." if is_useless else reason
     )
     reply = GameReply(
-        reason=reason, value=round(100 * value), share=round(100 * POSITIVE_SHARE), stop=is_useless
+        reason=reason,
+        value=round(100 * value),
+        share=round(100 * turn.share),
+        stop=is_useless,
     )
     # The last calls are better spent on the map than on how to spend them.
-    if turn.is_heard or (any(turn.wanted) and interview.caller.calls_left > 2):
+    if turn.is_heard or (any(turn.wanted) and interview.caller.calls_left > interview.round):
         data = {"search": turn.search("ap")}
         if any(turn.wanted):
             data["open"] = {

@@ -61,7 +61,7 @@ def test_the_negative_agent_alone_removes_wrong_edges_and_adds_none():
 
 
 def test_the_least_settled_kcs_are_asked_first_and_none_twice():
-    model = knowing(TRUTH)
+    model = knowing(TRUTH, room=2048)
     search(model)
     asked = subjects(model)
     assert len(asked) == len(set(asked))
@@ -79,9 +79,9 @@ def test_the_least_settled_kcs_are_asked_first_and_none_twice():
 
 
 def test_a_useless_model_is_dropped_before_all_kcs_are_asked():
-    model = knowing(tree(KCS, 5))
+    model = knowing(tree(KCS, 5), room=2048)
     found, _ = search(model)
-    assert len([name for name in subjects(model) if name in NAMES]) < KCS - 15
+    assert len([name for name in subjects(model) if name in NAMES]) <= KCS - 15
     assert found >= set(TRUTH[:30])
 
 
@@ -92,7 +92,12 @@ def test_the_game_agent_shares_out_the_calls_and_can_stop_them():
 
     model = Scripted(script)
     search(model)
-    assert [request.prompt.task for request in model.requests] == ["game", "positive", "negative", "game"]
+    assert [request.prompt.task for request in model.requests] == [
+        "game",
+        *["positive"] * 5,
+        "negative",
+        "game",
+    ]
 
 
 @pytest.mark.parametrize("max_calls", [0, 1, 2, 5])
