@@ -181,10 +181,6 @@ def run_output(out: PathLike, inputs: Iterable[object] = ()) -> OutputFolder:
     return OutputFolder(out, _COMMAND, RUN_FILES, inputs, _format_1_files(Path(out)))
 
 
-def check_out(out: PathLike) -> None:
-    run_output(out)
-
-
 def _publish(run: Run, folder: Path) -> None:
     """Write a run's files in place of an earlier run's. Other files there are left alone."""
     description = {

@@ -66,7 +66,7 @@ def spread(
     """
     values = list(values)
     if cluster is None:
-        import joblib  # type: ignore[import-untyped]
+        import joblib
 
         processes = max(1, min(jobs or joblib.cpu_count(), len(values)))
         tasks = (joblib.delayed(_numbered)(function, *entry) for entry in enumerate(values))

@@ -14,9 +14,11 @@ from typing import Any, Literal, TypeVar, get_args
 
 import polars as pl
 
+from kcgraph.data.cells import trimmed
 from kcgraph.data.limits import MAX_KCS
 from kcgraph.data.log import KC_SEPARATOR
-from kcgraph.data.table import Table, key_of, read_table, trimmed
+from kcgraph.data.names import key_of
+from kcgraph.data.table import Table, read_table
 from kcgraph.errors import KcgraphError
 from kcgraph.files import unescaped
 from kcgraph.graphs.dag import find_cycle

@@ -10,10 +10,13 @@ import pytest
 import kcgraph
 from kcgraph import KcgraphError
 from kcgraph.files import OutputFile, OutputFolder
+from tests.agents.models import Scripted
 
+SKILLS = ["Counting", "Addition", "Multiplication", "Division"]
 HOLD = """
 import sys
 from kcgraph.files import OutputFolder
+from tests.agents.models import Scripted
 with OutputFolder(sys.argv[1], "plan", ["a.txt"]).writing() as staged:
     (staged / "a.txt").write_text("half")
     print(flush=True)
@@ -106,3 +109,31 @@ def test_a_full_disk_is_a_clear_error_and_loses_nothing(tmp_path):
     with pytest.raises(KcgraphError, match=r"Cannot write .* Nothing was replaced"), files_limited_to(10_000):
         kcgraph.simulate(tmp_path, students=20)
     assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()} == before
+
+
+def test_learn_replaces_neither_its_required_edges_nor_edited_ones(tmp_path):
+    log, edges = kcgraph.simulate(kcs=4, students=60, answers=24).log, tmp_path / "edges.csv"
+    kcgraph.learn(log, tmp_path)
+    with pytest.raises(KcgraphError, match=r"edges\.csv is an input"):
+        kcgraph.learn(log, tmp_path, require=edges)
+    edges.write_text("prerequisite,dependent\nk0,k1\n")
+    with pytest.raises(KcgraphError, match=r"edges\.csv has been edited"):
+        kcgraph.learn(log, tmp_path, progress=pytest.fail)
+    assert edges.read_text().endswith("k0,k1\n")
+
+
+def test_paid_replies_outlive_a_run_that_cannot_be_written(tmp_path):
+    model = Scripted(lambda request: request.by_rule.model_dump_json())
+    log = kcgraph.simulate(kcs=4, students=60, answers=24).log
+    log = log.with_columns(kc=log["kc"].replace(["k0", "k1", "k2", "k3"], SKILLS))
+
+    def take_the_place(step):
+        if step == "Writing the results":
+            (tmp_path / "edges.csv").write_text("mine")
+
+    with pytest.raises(KcgraphError, match="would be lost"):
+        kcgraph.learn(log, tmp_path, llm=model, progress=take_the_place)
+    paid = len(model.requests)
+    (tmp_path / "edges.csv").unlink()
+    kcgraph.learn(log, tmp_path, llm=model)
+    assert len(model.requests) == paid > 0
