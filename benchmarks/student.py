@@ -59,6 +59,8 @@ def mean_answers(course: Course, run: Run, policy: Policy, only_ancestors: bool 
     on_the_way = {kc: {kc, *nx.ancestors(truth, kc)} if only_ancestors else set(ids) for kc in truth}
     choices = {kc: [other for other in ids if other in allowed] for kc, allowed in on_the_way.items()}
     for _ in range(MOST_ANSWERS):
+        if not goals:
+            break
         chosen = {s: policy(students[s], ids[goal], choices[ids[goal]]) for s, goal in goals.items()}
         for s, kc in chosen.items():
             item[s] = cohort.rng.choice(np.flatnonzero(cohort.item_kcs[:, 0] == ids.index(kc)))

@@ -33,7 +33,8 @@ def next_steps(
     (KCs,), and ``states`` indexes ``STATES``.
     """
     is_open = states != STATES.index("mastered")
-    known = mastered_chance(mastery, threshold)
+    # Moving on too early wastes more answers than moving on too late, so this aims past the threshold.
+    known = mastered_chance(mastery, threshold + (1 - threshold) / 4)
     score = 1 - known
     for (parent, child), edge in zip(graph.pairs, graph.edges, strict=True):
         score[child] *= 1 - trust(edge) * (1 - known[parent])

@@ -70,6 +70,6 @@ def kc_table(graph: KCGraph, mastery: pl.DataFrame) -> pl.DataFrame:
     """The fields of each KC, its ``mastered_share``, its ``depth``, and how many KCs it ``leads_to``."""
     return pl.DataFrame([vars(kc) for kc in graph.kcs]).with_columns(
         mastered_share=pl.Series(mastered_shares(graph, mastery), dtype=pl.Float64),
-        depth=pl.Series(graph.dag.depth),
+        depth=pl.Series(graph.depth),
         leads_to=pl.Series(graph.leads_to),
     )

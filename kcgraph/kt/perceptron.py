@@ -9,7 +9,7 @@ import numpy as np
 from kcgraph.arrays import Bools, Floats, sigmoid
 from kcgraph.kt.metrics import log_loss
 
-_HIDDEN = 64
+_HIDDEN = 96
 _BATCH = 512
 _RATE = 0.004
 _ROUND_STEPS = (100, 400)
@@ -17,7 +17,7 @@ _ROUND_STEPS = (100, 400)
 _MAX_ROUNDS = 12
 _PATIENCE = 2
 _MIN_GAIN = 5e-5
-_PRIOR_PRECISION = 50.0
+_PRIOR_PRECISION = 20.0
 """Of a normal prior on every weight. On a small log it switches the hidden layer off."""
 
 

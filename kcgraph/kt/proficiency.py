@@ -7,6 +7,7 @@ the likelihood, and mastery is the posterior mean. docs/students.md has the equa
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -24,6 +25,7 @@ from kcgraph.kt.records import DECAY, FORM_DECAYS, KC_DECAYS, LogRecords, LogSum
 from kcgraph.kt.tracer import Estimate, FitOptions, Trace, Tracer, mean_over_tags
 
 RATES = np.array([[0.1], [0.3], [0.55], [0.8], [0.97]], np.float32)
+_LOG_RIGHT, _LOG_WRONG = np.log(RATES), np.log(1 - RATES)
 _TILT = 4 * (RATES - RATES[2])
 _SURPRISE = np.array([[0.03], [0], [0], [0], [0.03]], np.float32)
 """Prior weight that no sign can take away (an epsilon-contaminated prior). It lets five answers that agree
@@ -157,7 +159,7 @@ class ProficiencyTracer(Tracer):
         success = ordered * np.minimum(own.right, 1)
         signs = [
             np.ones_like(weight),
-            logit(self.kc_rate[records.kc], 0.01),
+            self._kc_ease[records.kc],
             4 * form.overall / (form.answers + 6),
             4 * form.recent / recent,
             -own.ease,
@@ -165,28 +167,34 @@ class ProficiencyTracer(Tracer):
             ordered * 4 * own.latest / (_weight(own.answers, KC_DECAYS.latest) + 1),
             ordered * np.log1p(own.right),
             success,
-            success * (np.float32(DECAY) ** np.minimum(idle, 80) - 1),
+            success * (_faded(idle, DECAY) - 1),
             success * -np.log1p(np.maximum(idle_seconds, 0) / 3600) / 4,
             3 * self._all_of(records, self._parents, mastered=True),
             -3 * self._all_of(records, self._children, mastered=False),
         ]
-        likelihood = np.exp(np.log(RATES) * own.right + np.log(1 - RATES) * (weight - own.right))
+        likelihood = np.exp(_LOG_RIGHT * own.right + _LOG_WRONG * (weight - own.right))
         return np.array(signs, np.float32), likelihood
 
     def _all_of(self, records: Records, neighbours: _Neighbours, mastered: bool) -> Floats:
         """How much likelier than usual it is that all attempted neighbours are mastered, or that none is."""
-        counts = np.diff(neighbours.start)[records.kc]
+        counts = neighbours.counts[records.kc]
+        if not counts.any():
+            return np.zeros(len(counts))
         case, link = np.repeat(np.arange(len(counts)), counts), spans(neighbours.start[records.kc], counts)
         kc = neighbours.kc[link]
         weight, other = _recent(records.other(case, kc), records.ordered)
         usual = self._usually_mastered[kc]
-        shown = sigmoid(logit(usual) + 3.5 * (other.right - other.ease) - 2 * weight)
-        chance = np.minimum(neighbours.chance[link], 0.99) * (weight > 0)
+        shown = sigmoid(np.log(usual / (1 - usual)) + 3.5 * (other.right - other.ease) - 2 * weight)
+        chance = neighbours.chance[link] * (weight > 0)
         now, as_a_rule = (
             np.exp(np.bincount(case, np.log1p(-chance * (1 - each if mastered else each)), len(counts)))
             for each in (shown, usual)
         )
         return now - as_a_rule
+
+    @cached_property
+    def _kc_ease(self) -> Floats:
+        return logit(self.kc_rate, 0.01)
 
     @cached_property
     def _usually_mastered(self) -> Floats:
@@ -244,8 +252,9 @@ class _Neighbours:
 
     def __init__(self, near: Ints, far: Ints, chances: Floats, kcs: int) -> None:
         order = stable_order(near)
-        self.start = starts_of(np.bincount(near, minlength=kcs))
-        self.kc, self.chance = far[order], chances[order]
+        self.counts = np.bincount(near, minlength=kcs)
+        self.start = starts_of(self.counts)
+        self.kc, self.chance = far[order], np.minimum(chances[order], 0.99)
 
 
 def _bridged(edges: Mapping[tuple[str, str], float], answered: set[str]) -> dict[tuple[str, str], float]:
@@ -277,9 +286,14 @@ def _item_rates(log: Log, kc_rate: Floats) -> Floats:
     return ((right + _ITEM_PRIOR_ANSWERS * usual) / (answers + _ITEM_PRIOR_ANSWERS)).astype(np.float32)
 
 
+def _faded(answers: Floats, decay: float) -> Floats:
+    """The weight of an answer after so many more. It stops short of the slow, subnormal floats."""
+    return np.exp(math.log(decay) * np.minimum(answers, 80))
+
+
 def _weight(answers: Floats, decay: float) -> Floats:
     """The sum of the weights of so many answers."""
-    return (1 - np.exp(np.float32(np.log(decay)) * np.minimum(answers, 80))) / (1 - decay)
+    return (1 - _faded(answers, decay)) / (1 - decay)
 
 
 def _recent(sums: OnKC, ordered: bool) -> tuple[Floats, OnKC]:
@@ -293,8 +307,9 @@ def _recent(sums: OnKC, ordered: bool) -> tuple[Floats, OnKC]:
 
 def _prior(weights: Floats, signs: Floats) -> Floats:
     """(rates, cases) The part of the prior that the signs move."""
-    level, slopes = np.split(weights.astype(np.float32)[:, None], [len(RATES)])
-    prior = np.exp(level + _TILT * np.clip((slopes * signs).sum(axis=0), -30, 30))
+    column = weights.astype(np.float32)[:, None]
+    exponent = column[: len(RATES)] + _TILT * (column[len(RATES) :] * signs).sum(axis=0)
+    prior = np.exp(exponent - exponent.max(axis=0))
     return prior / prior.sum(axis=0)
 
 

@@ -164,7 +164,7 @@ class LiveRecords:
         self.record, self.kc, self.ordered = record, kc, record.ordered
 
     def form(self) -> Form:
-        return Form(*np.tile(np.array(self.record.form, np.float32)[:, None], len(self.kc)))
+        return Form(*np.array(self.record.form)[:, None].repeat(len(self.kc), axis=1))
 
     def own(self) -> tuple[OnKC, Floats, Floats]:
         *sums, number, time = self._rows(self.kc)
