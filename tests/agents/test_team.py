@@ -4,8 +4,10 @@ import json
 from dataclasses import replace
 
 import langsmith
+import numpy as np
 import pytest
 
+from kcgraph.agents.agenda import Agenda
 from kcgraph.agents.backends.backend import Reply
 from kcgraph.agents.backends.mock import MapBackend
 from kcgraph.agents.backends.registry import open_backend
@@ -60,22 +62,22 @@ def test_the_negative_agent_alone_removes_wrong_edges_and_adds_none():
     assert found == set(TRUTH[:30])
 
 
-def test_the_least_settled_kcs_are_asked_first_and_none_twice():
+def test_no_kc_or_edge_is_asked_about_twice():
     model = knowing(TRUTH, room=2048)
     search(model)
-    asked = subjects(model)
-    assert len(asked) == len(set(asked))
-    settled = {NAMES[b] for _, b in TRUTH[:15]} - {NAMES[b] for _, b in WRONG}
-    first_round = {
-        name
-        for request in model.requests
-        if request.key.startswith("search/0/pos")
-        for name in request.prompt.data["ask"]
-    }
-    assert 0 < len(settled & first_round) <= len(first_round) // 4
-    later = [name in settled for name in asked if name in NAMES and name not in first_round]
-    assert not any(later[:10])
-    assert any(later)
+    assert len(subjects(model)) == len(set(subjects(model))) > KCS / 2
+
+
+def test_the_least_settled_kcs_come_first_with_a_few_settled_ones_as_a_check():
+    chance = np.zeros((KCS, KCS), np.float32)
+    chance[0, 1:] = np.linspace(0.99, 0.5, KCS - 1)
+    agenda = Agenda(Glossary(NAMES, NAMES), room=32_000)
+    agenda.review(chance, [])
+    (first,) = agenda.on_kcs(1)
+    assert set(first["ask"]) == {*NAMES[1:5], *NAMES[-12:]}
+    agenda.close(first)
+    assert set(agenda.on_kcs(1)[0]["ask"]) == set(NAMES[-28:-12])
+    assert 5 not in agenda.kcs
 
 
 def test_a_useless_model_is_dropped_before_all_kcs_are_asked():
