@@ -189,7 +189,7 @@ def test_with_one_item_of_its_own_a_kc_gets_a_map_but_no_support():
     found = findings(exam(*hierarchy(), FEW_SINGLE))
     assert drawn(found) == TRUTH
     assert not found.supported
-    assert "two items" in found.reason
+    assert "two questions" in found.reason
 
 
 def test_a_forbidden_edge_does_not_come_back_reversed():

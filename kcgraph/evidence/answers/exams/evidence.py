@@ -31,12 +31,12 @@ _UNPROVEN = 0.45
 """The chance that a link is an edge though another cause fits as well: worth drawing, but not likely."""
 
 _SINGLE_ANSWERS = (
-    "The answers support no edge. It takes two items of a KC's own to tell a prerequisite from a skill "
-    "that comes by degrees, and most KCs here have fewer."
+    "The answers alone show no prerequisite. That takes at least two questions that test only one skill, "
+    "for most skills."
 )
 _OTHER_CAUSES = (
-    "The answers support no edge. Some KCs go together, but ability, a shared topic or one skill under "
-    "two labels explains that as well as a prerequisite does."
+    "The answers alone show no prerequisite. Some skills go together, but general ability, a shared topic or "
+    "one skill under two names explains that just as well."
 )
 
 
