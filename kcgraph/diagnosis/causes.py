@@ -18,14 +18,18 @@ from kcgraph.kt.registry import MASTERED
 _BLOCK_CELLS = 60_000
 _NEAR_CERTAIN = 0.9
 """Among causes at least this likely, the one that more KCs build on comes first."""
+_UNLINKED = 0.4
+"""What a KC with no edge counts for in the ranking. It is a root only because nothing is known about it."""
+_LACKING = -0.4
+"""In log odds. A KC holds others back only from a little under the threshold: by default, from even odds."""
 
 
-def mastered_chance(mastery: Floats, threshold: float) -> Floats:
-    """The chance that a student's true success rate reaches the threshold, given its estimate.
+def chance_above(mastery: Floats, threshold: float, margin: float) -> Floats:
+    """The chance that a student's true success rate is above the threshold by ``margin``, in log odds.
 
-    The estimate's error is taken as logistic, with a standard deviation of 0.6 in log odds.
+    The error of mastery, which estimates it, is taken as logistic with a standard deviation of 0.6.
     """
-    return sigmoid(3 * (logit(mastery) - float(logit(np.array(threshold)))))
+    return sigmoid(3 * (logit(mastery) - float(logit(np.array(threshold))) - margin))
 
 
 def trust(edge: Edge) -> float:
@@ -38,7 +42,7 @@ class Block(NamedTuple):
 
     students: list[str]
     known: Floats
-    """The ``mastered_chance``, and NaN for a KC never attempted."""
+    """The chance that the KC is not lacking, and NaN for a KC never attempted."""
     weak: Bools
     mastered: Bools
 
@@ -52,6 +56,7 @@ class CauseFinder:
         self.leads_to = np.array(self.graph.leads_to)
         self.order = np.argsort(self.graph.depth, kind="stable").tolist()
         """The KCs, prerequisites first."""
+        self._standing = np.array([1 if degree else _UNLINKED for _, degree in self.graph.digraph.degree])
         self._block_students = max(200, _BLOCK_CELLS // len(graph.kcs))
         # One block of students, spread over the class, is enough to fit two rates for each KC.
         student = class_mastery["student"].rle_id()
@@ -74,7 +79,7 @@ class CauseFinder:
             (len(self.order) + 1, len(students)),
         )
         known, (weak, mastered) = np.full(shape, np.nan, np.float32), np.zeros((2, *shape), bool)
-        chance = mastered_chance(rows["mastery"].to_numpy(), self.threshold)
+        chance = chance_above(rows["mastery"].to_numpy(), self.threshold, _LACKING)
         known[cells] = np.where(rows["answers"].to_numpy() > 0, chance, np.nan)
         weak[cells], mastered[cells] = ((rows["state"] == state).to_numpy() for state in ("weak", "mastered"))
         return Block(students, known[:-1], weak[:-1], mastered[:-1])
@@ -104,5 +109,6 @@ class CauseFinder:
     def ranked(self, score: Floats) -> list[list[int]]:
         """For each case, the KCs that have a score, best first."""
         priority = np.where(score < _NEAR_CERTAIN, score, score + self.leads_to[:, None])
+        priority = priority * self._standing[:, None]
         order = np.argsort(-priority.T, axis=1, kind="stable")
         return [kcs[:count].tolist() for kcs, count in zip(order, (score > 0).sum(axis=0), strict=True)]

@@ -5,11 +5,14 @@ from dataclasses import dataclass
 import networkx as nx
 import numpy as np
 
-from kcgraph.arrays import Floats, Ints
-from kcgraph.diagnosis.causes import mastered_chance, trust
+from kcgraph.arrays import Bools, Floats, Ints
+from kcgraph.diagnosis.causes import chance_above, trust
 from kcgraph.graphs.graph import KCGraph
 from kcgraph.kt.tracer import STATES
 from kcgraph.wording import counted, first_few, percent
+
+_MARGIN = 0.45
+"""In log odds. Moving on too early wastes more answers than too late, so the aim is past the threshold."""
 
 
 @dataclass(frozen=True)
@@ -32,32 +35,33 @@ def next_steps(
     A KC is needed for a goal as far as the KCs on a path from it to the goal are lacking too. Arrays are
     (KCs,), and ``states`` indexes ``STATES``.
     """
-    is_open = states != STATES.index("mastered")
-    # Moving on too early wastes more answers than moving on too late, so this aims past the threshold.
-    known = mastered_chance(mastery, threshold + (1 - threshold) / 4)
+    unmastered = states != STATES.index("mastered")
+    known = chance_above(mastery, threshold, _MARGIN)
     score = 1 - known
     for (parent, child), edge in zip(graph.pairs, graph.edges, strict=True):
         score[child] *= 1 - trust(edge) * (1 - known[parent])
-    score *= np.log(np.e + np.array(graph.leads_to)) if goal is None else _needed(graph, known, is_open, goal)
+    score *= (
+        np.log(np.e + np.array(graph.leads_to)) if goal is None else _needed(graph, known, unmastered, goal)
+    )
 
     def step(kc: int) -> NextStep:
         weak = states[kc] == STATES.index("weak")
         standing = f"{percent(mastery[kc])} after {counted(int(answers[kc]), 'answer')}"
         reasons = [
             f"Weak: {standing}." if weak else f"Unclear: {standing}." if answers[kc] else "Not tried yet.",
-            _readiness(graph, kc, [parent for parent in graph.digraph.pred[kc] if is_open[parent]]),
+            _readiness(graph, kc, [parent for parent in graph.digraph.pred[kc] if unmastered[parent]]),
             _purpose(graph, kc, goal),
         ]
         action, reason = "practise" if weak else "test", " ".join(filter(None, reasons))
         return NextStep(graph.kcs[kc].id, graph.kcs[kc].name, action, float(mastery[kc]), reason)
 
-    return [step(kc) for kc in np.argsort(-score, kind="stable").tolist() if is_open[kc] and score[kc]]
+    return [step(kc) for kc in np.argsort(-score, kind="stable").tolist() if unmastered[kc] and score[kc]]
 
 
-def _needed(graph: KCGraph, known: Floats, is_open: np.ndarray, goal: int) -> Floats:
+def _needed(graph: KCGraph, known: Floats, unmastered: Bools, goal: int) -> Floats:
     """(KCs,) The chance that the surest path from each KC to the goal runs through lacking KCs only."""
     needed = np.zeros(len(known))
-    needed[goal] = is_open[goal]
+    needed[goal] = unmastered[goal]
     for child in sorted([goal, *nx.ancestors(graph.digraph, goal)], key=lambda kc: -graph.depth[kc]):
         for parent in graph.digraph.pred[child]:
             needed[parent] = max(needed[parent], needed[child] * (1 - known[child]))

@@ -17,7 +17,6 @@ from kcgraph.wording import chance, counted, first_few, percent, printable
 _CHAINS = 3
 """Kept for each weak KC. A KC that is asked about keeps them all."""
 _LONGEST_LINE = 5
-_READY_SHOWN = 8
 
 
 @dataclass(frozen=True)
@@ -79,11 +78,11 @@ class StudentDiagnosis:
     focus: Explained | None
     """The KC that was asked about. The next three lists then hold only what leads to it."""
     root_causes: list[RootCause]
-    """The likeliest first."""
+    """The first to check on top: mostly the likeliest."""
     weak: list[Explained]
     """Prerequisites first."""
     ready: list[Standing]
-    """Root causes, and then unknown KCs, whose prerequisites are all mastered."""
+    """Root causes, and then unknown KCs that were begun or unlocked, whose prerequisites are all mastered."""
     mastered: list[str]
     unknown: list[str]
     """KCs never attempted, or with too few answers to tell. They are not weak."""
@@ -102,9 +101,11 @@ class StudentDiagnosis:
             lines.append(f"{self.focus} is {self.focus.state}.")
         chains = self._full_chains(self.focus) if self.focus else self._short_chains()
         parts = {
-            "Root causes, likeliest first:": [line for root in self.root_causes for line in self._root(root)],
+            "Root causes, the first to check on top:": [
+                line for root in self.root_causes for line in self._root(root)
+            ],
             "Back to the root (<- means builds on):": chains,
-            "Ready to practise next:": [str(kc) for kc in self.ready[:_READY_SHOWN]],
+            "Ready to practise next:": [self._named([kc.kc for kc in self.ready])] if self.ready else [],
         }
         if self.unknown and not self.focus:
             parts["Unknown, with too few answers or none:"] = [self._named(self.unknown)]
@@ -213,7 +214,10 @@ def _chain(finder: CauseFinder, root: int, toward: Ints) -> Chain:
 def _ready(finder: CauseFinder, roots: list[int], block: Block, focus: int | None) -> list[int]:
     digraph, mastered = finder.graph.digraph, block.mastered[:, 0]
     unknown = np.flatnonzero(~mastered & ~block.weak[:, 0]).tolist()
-    if focus is not None:
+    if focus is None:
+        # That a KC has no known prerequisite is no reason to start it.
+        unknown = [kc for kc in unknown if digraph.pred[kc] or not np.isnan(block.known[kc, 0])]
+    else:
         on_the_way = set() if mastered[focus] else {focus, *nx.ancestors(digraph, focus)}
         unknown = [kc for kc in unknown if kc in on_the_way]
     unknown.sort(key=lambda kc: -finder.leads_to[kc])

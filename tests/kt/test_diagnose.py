@@ -67,7 +67,7 @@ def test_one_kc_can_have_two_roots_and_the_likelier_comes_first(run):
 def test_a_kc_never_attempted_is_unknown_and_not_weak(run):
     diagnosis = diagnose(run, "cat")
     assert (diagnosis.weak, diagnosis.root_causes, diagnosis.mastered) == ([], [], ["add", "count"])
-    assert set(ids(diagnosis.ready)) == {"multiply", "subtract", "money", "time"}
+    assert set(ids(diagnosis.ready)) == {"multiply", "subtract", "money"}
     assert "divide" in diagnosis.unknown
     asked = diagnose(run, "fay", kc="multiply")
     assert (ids(asked.weak), ids(asked.root_causes), ids(asked.ready)) == (["add"], ["add"], ["add"])
@@ -78,7 +78,25 @@ def test_a_kc_never_attempted_is_unknown_and_not_weak(run):
 def test_unattempted_prerequisites_are_named_and_keep_a_kc_from_being_ready(run):
     diagnosis = diagnose(run, "dan")
     assert diagnosis.root_causes[0].unknown_prerequisites == ["multiply", "subtract"]
-    assert ids(diagnosis.ready) == ["count", "time"]
+    assert diagnosis.ready == []
+
+
+def test_a_kc_with_too_few_answers_to_tell_is_no_cause_and_is_to_be_tested_first():
+    doubtful = (pl.col("student") == "ann") & (pl.col("kc") == "add")
+    table = mastery_of(CLASS).with_columns(state=pl.when(doubtful).then(pl.lit("unknown")).otherwise("state"))
+    diagnosis = diagnose(run_of(arithmetic(), table), "ann", kc="multiply")
+    assert (ids(diagnosis.root_causes), ids(diagnosis.ready), diagnosis.unknown) == (
+        ["multiply"],
+        ["add"],
+        ["add"],
+    )
+    assert "Test first what it builds on: Addition." in diagnosis.summary()
+
+
+def test_a_cause_that_the_graph_links_comes_before_one_that_it_knows_nothing_of():
+    run = run_of(arithmetic(), mastery_of(CLASS | {"gus": {"time": 0.02, "subtract": 0.1, "divide": 0.1}}))
+    first, second = diagnose(run, "gus").root_causes
+    assert (first.kc, second.kc) == ("subtract", "time") and first.probability < second.probability
 
 
 def test_a_mastered_kc_has_no_cause(run):
