@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 import polars as pl
 
@@ -40,7 +41,8 @@ class Part:
     """Its short name as a quiz or a class."""
     date: str | None = None
     """A date in a title above it."""
-    is_sheet: bool = False
+    origin: Literal["user", "folder", "sheet"] = "user"
+    """What gave it its place among the parts."""
     is_numbered: bool = False
     """Whether its students have no ids, and are numbered by their place."""
     is_sequence: bool = False
@@ -102,6 +104,12 @@ class Answers:
         """Take these columns from the frame, where it has them."""
         self.frame = self.frame.drop(columns, strict=False)
 
+    def forget(self, role: str) -> None:
+        """Take a column from the frame and from the record of what was read."""
+        self.remove(role)
+        for part in self.parts:
+            part.columns.pop(role, None)
+
     def lookup(self, key: str, value: str) -> dict[str, str]:
         """The last ``value`` that each ``key`` has."""
         if key not in self.frame or value not in self.frame:
@@ -116,9 +124,7 @@ def selected(table: Table, settings: Settings, roles: Roles, drop: Mapping[str, 
 
     The user's own ``columns`` override the roles.
     """
-    chosen = {
-        role: cells for role, cells in with_user_columns(table, settings, roles).items() if cells is not None
-    }
+    chosen = _with_user_columns(table, settings, roles)
     labels = [role for role in _LABELS if role in chosen]
     part = Part(table.name, {role: _header_of(table, cells) for role, cells in chosen.items()})
     part.has_semicolons = isinstance(table.body, Text) and table.body.separator == ";"
@@ -130,21 +136,22 @@ def selected(table: Table, settings: Settings, roles: Roles, drop: Mapping[str, 
     return answers
 
 
-def with_user_columns(table: Table, settings: Settings, roles: Roles) -> dict[str, pl.Expr | None]:
-    """The roles, with those that the user has named or taken away."""
-    named = {role: table.required(name) if name else None for role, name in settings.columns.items()}
-    if "kc" in named:
-        named["kc_name"] = None
-    if settings.columns.get("time") == "":
-        named["order"] = None
-    if settings.columns.get("time") and roles.get("time") is not None:
-        del named["time"]
-    return {**roles, **named} | ({"time": None} if settings.unordered else {})
+def _with_user_columns(table: Table, settings: Settings, roles: Roles) -> dict[str, pl.Expr]:
+    """The roles that have a column. The user's choice holds, though a date keeps its clock."""
+    chosen = dict(roles)
+    for role, name in settings.columns.items():
+        if not name or role != "time" or table.position(name) not in positions_in(chosen.get(role)):
+            chosen[role] = table.required(name) if name else None
+    unwanted = {"time"} if settings.unordered else set()
+    unwanted |= {"kc_name"} if "kc" in settings.columns else set()
+    unwanted |= {"order"} if settings.columns.get("time") == "" else set()
+    return {role: cells for role, cells in chosen.items() if cells is not None and role not in unwanted}
 
 
-def positions_in(cells: pl.Expr) -> list[int]:
+def positions_in(cells: pl.Expr | None) -> list[int]:
     """The columns of a table that an expression reads."""
-    return list(dict.fromkeys(int(name[1:]) for name in cells.meta.root_names() if name != "row"))
+    roots = [] if cells is None else cells.meta.root_names()
+    return list(dict.fromkeys(int(name[1:]) for name in roots if name != "row"))
 
 
 def _header_of(table: Table, cells: pl.Expr) -> str:
@@ -175,7 +182,7 @@ def long_answers(
     student's answers apart.
     """
     drop = drop or {}
-    if (kcs := with_user_columns(table, settings, roles).get("kc")) is not None and not settings.has_qmatrix:
+    if (kcs := _with_user_columns(table, settings, roles).get("kc")) is not None and not settings.has_qmatrix:
         _refuse_free_text(table, kcs)
     answers = selected(table, settings, roles, drop)
     frame = answers.frame
@@ -193,6 +200,7 @@ def long_answers(
     if about:
         answers.drop(pl.all_horizontal(about), "no KC" if "kc" in frame else "no item")
     drop_missing(answers, settings)
+    mark_against_key(answers)
     answers.kc_names = answers.lookup("kc", "kc_name")
     if "out_of" in frame:
         answers.put(mapped(answers.frame["out_of"], number))
@@ -210,7 +218,20 @@ def _refuse_free_text(table: Table, cells: pl.Expr) -> None:
 
 def drop_missing(answers: Answers, settings: Settings) -> None:
     """Leave out the rows that have no result."""
+    if "" in settings.marking.codes:
+        answers.put(pl.col("correct").fill_null(""))
     answers.drop(mapped(answers.frame["correct"], settings.marking.is_missing).fill_null(True), "no result")
+
+
+def mark_against_key(answers: Answers) -> None:
+    """Where there is a ``key``, take ``correct`` for a response, and mark it."""
+    if "key" not in answers.frame:
+        return
+    response, key = (trimmed(pl.col(role).cast(pl.String)).str.to_lowercase() for role in ("correct", "key"))
+    same = pl.coalesce(number(response) == number(key), response == key)
+    answers.put(correct=pl.coalesce(same.cast(pl.String), response).cast(pl.Categorical))
+    answers.remove("key")
+    answers.notes.append("Responses were marked against the key.")
 
 
 def read_results(answers: Answers, settings: Settings) -> None:

@@ -10,7 +10,7 @@ from kcgraph.arrays import Ints
 
 def trimmed(cells: pl.Expr) -> pl.Expr:
     """Text with no spaces around it, and one form of accent and space; null where nothing is left."""
-    plain = cells.str.normalize("NFC").str.replace_all("\xa0", " ").str.replace_all("[\u200b\ufeff]", "")
+    plain = cells.str.normalize("NFC").str.replace_all("\xa0", " ").str.replace_all("[\0\u200b\ufeff]", "")
     return plain.str.strip_chars().replace("", None)
 
 

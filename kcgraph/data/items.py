@@ -56,7 +56,11 @@ def tag_items(
             f"{answers.name} has no item column for a Q-matrix. Name one with --column item=NAME."
         )
     if qmatrix is not None:
-        return _tags_from(qmatrix, answers, questions)
+        tags = _tags_from(qmatrix, answers, questions)
+        if need_kcs and answers.is_wide:
+            # Before the marks are read, since a column with no KC may hold anything.
+            answers.drop(~pl.col("item").is_in(list(tags)), "no KC")
+        return tags
     has_code = "code" in frame or answers.parts[0].format == "progsnap2"
     if not has_code and not need_kcs:
         return None
@@ -121,7 +125,7 @@ def _matched(qmatrix: QMatrix, answers: Answers, questions: _Questions) -> tuple
         offered = qmatrix.of_quiz(quiz)
         rows |= {asked[question]: offered[name] for question, name in matching_names(asked, offered).items()}
     if rows:
-        return qmatrix, rows
+        return qmatrix, matching_names([item for item in questions if item not in rows], qmatrix.tags) | rows
     qmatrix, found = qmatrix.matched(
         list(dict.fromkeys(question for _, question in questions.values())), order
     )
@@ -133,14 +137,7 @@ def _matched(qmatrix: QMatrix, answers: Answers, questions: _Questions) -> tuple
 
 
 def _by_question(qmatrix: QMatrix, questions: Sequence[str]) -> dict[str, str]:
-    """Matches that go without the Q-matrix's quiz: it has only one, or the question is more than a number."""
-    if len(qmatrix.quizzes) > 1:
-        questions = [question for question in questions if not re.match(names.QUESTION_NUMBER, question)]
-    offered = (
-        {question: item for quiz in qmatrix.quizzes for question, item in qmatrix.of_quiz(quiz).items()}
-        if len(qmatrix.quizzes) < 200
-        else {}
-    )
+    offered = qmatrix.telling_questions
     return {question: offered[name] for question, name in matching_names(set(questions), offered).items()}
 
 

@@ -2,8 +2,10 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 
+@lru_cache(4096)
 def key_of(name: str) -> str:
     """A name without letter case, accents, spaces or punctuation."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", name).casefold())
@@ -61,15 +63,15 @@ OUT_OF = words("""out of, max score, max points, max mark, max marks, points pos
     höchstpunktzahl, max punkte, barème, máximo""")
 TIME = words("""timestamp, datetime, time, answered at, date answered, submitted at, submitted, start time,
     started on, started, submission time, created at, date, zeitstempel, horodateur, marca temporal, datum,
-    fecha, data, 日期, zeit, uhrzeit, heure, hora, ora, tijd, 时间, day""")
+    fecha, data, 日期, zeit, uhrzeit, heure, hora, ora, tijd, 时间""")
 ORDER = words("order id, order, sequence number, seq, position")
 ATTEMPT = words("attempt, attempt number, attempt no, try, versuch, tentative, intento")
 CODE = words("code, source code")
 
 SUMMARY = (
     r"(?i)^((class|grand|group|overall|question|item|year) )?"
-    r"(total|sum|average|avg|mean|median|facility|(% ?|percent(age)? |number )correct)"
-    r"(s|es)?( (score|marks?|points))?[ :%()]*$"
+    r"(totals?|sum|averages?|avg|mean|median|facility|(% ?|percent(age)? |number )correct)"
+    r"( (score|marks?|points))?[ :%()]*$"
     r"|^(gesamt\w*|summe|durchschnitt|mittelwert|moyenne.*|promedio.*|m[eé]dia|totale|totaal|gemiddelde)$"
 )
 """A pattern for the name of a row or column that sums up the others."""

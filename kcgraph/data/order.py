@@ -22,29 +22,30 @@ _ROWS_JUDGED = 20_000
 def read_times(answers: Answers, settings: Settings) -> None:
     """Turn ``time`` and ``order`` into numbers. A column that says nothing of the order goes."""
     if _is_one_sitting(answers):
-        _forget(answers, "time")
+        answers.forget("time")
     reader = TimeReader(
         answers.place, settings.date_order, any(part.has_semicolons for part in answers.parts)
     )
     for role in (role for role in MOMENT if role in answers.frame):
+        is_clock = role == "order" and ":" in str(answers.frame[role].first(ignore_nulls=True))
         times, dated = reader.read(answers.frame[role])
         answers.put(times.alias(role))
         answers.dated |= dated and role == "time"
+        name = answers.parts[0].columns.get(role, "")
         is_patchy = role == "order" and "part" in answers.frame and times.has_nulls()
         if not times.count() or is_patchy or (role == "time" and times.min() == times.max() == 0):
-            _forget(answers, role)
-    name = answers.parts[0].columns.get("time", "")
-    if answers.dated or "time" in settings.columns or name.lower() not in _MAY_BE_DURATION:
-        return
-    if answers.is_wide:
-        _forget(answers, "time")
-        answers.notes.append(f"The column {name!r} holds no dates, and was not read.")
-    elif _may_be_duration(answers.frame):
-        raise KcgraphError(
-            f"{answers.name}: the column {name!r} goes up and down, so it may be the time spent on an "
-            "answer. If so, go by the order of the rows with --column time= (with no name). If it says "
-            f"when the answer was given, confirm that with --column time={name}."
-        )
+            answers.forget(role)
+        elif dated or is_clock or "time" in settings.columns or name.lower() not in _MAY_BE_DURATION:
+            continue
+        elif role == "order" and not _is_steady(answers.frame, "order", ["student", "time"], 3):
+            answers.forget(role)
+            answers.notes.append(f"The column {name!r} may be a duration, and was not read.")
+        elif role == "time" and _may_be_duration(answers.frame):
+            raise KcgraphError(
+                f"{answers.name}: the column {name!r} goes up and down, so it may be the time spent on an "
+                "answer. If so, go by the order of the rows with --column time= (with no name). If it says "
+                f"when the answer was given, confirm that with --column time={name}."
+            )
 
 
 def _is_one_sitting(answers: Answers) -> bool:
@@ -55,29 +56,42 @@ def _is_one_sitting(answers: Answers) -> bool:
     return frame.n_unique(["row", "time"]) == frame["row"].n_unique()
 
 
-def _forget(answers: Answers, role: str) -> None:
-    answers.remove(role)
-    for part in answers.parts:
-        part.columns.pop(role, None)
+def _steps(frame: pl.DataFrame, column: str, group: list[str]) -> tuple[int, int]:
+    """How often a column goes up, and down, from one row of a group to the next."""
+    step = pl.col(column).cast(pl.Float64).diff().over(role for role in (*group, "part") if role in frame)
+    return frame.head(_ROWS_JUDGED).select(up=(step > 0).sum(), down=(step < 0).sum()).row(0)
+
+
+def _is_steady(frame: pl.DataFrame, column: str, group: list[str], least: int) -> bool:
+    """Whether it takes at least so many steps, nearly all one way."""
+    steps = _steps(frame, column, group)
+    return sum(steps) >= least and min(steps) < 0.15 * sum(steps)
 
 
 def _may_be_duration(frame: pl.DataFrame) -> bool:
     """Whether the rows do not follow the times, and the times look neither like a count nor like a clock."""
-    time, student = pl.col("time").cast(pl.Float64), [role for role in ("student", "part") if role in frame]
-    first_rows = frame.head(_ROWS_JUDGED)
-    for group in (student, *([*student, role] for role in ("kc", "item") if role in frame)):
-        step = time.diff().over(group)
-        up, down = first_rows.select(up=(step > 0).sum(), down=(step < 0).sum()).row(0)
-        is_steady = min(up, down) < 0.15 * (up + down)
-        if (is_steady or up + down < 3) if group is student else (is_steady and up + down >= 10):
-            return False
-    is_clock = (time.median() > 1e6) | (time.min() > time.max() / 2)
+    if _is_steady(frame, "time", ["student"], 1) or sum(_steps(frame, "time", ["student"])) < 3:
+        return False
+    if any(_is_steady(frame, "time", ["student", role], 10) for role in ("kc", "item") if role in frame):
+        return False
+    time = pl.col("time").cast(pl.Float64)
+    is_clock = (time.median() > 1e6) | ((time.min() > time.max() / 2) & (time.min() > 1000))
     is_row_number = (pl.len() >= 50) & (time.n_unique() == pl.len()) & (time.max() < 5 * pl.len())
     if frame.select(is_clock | (is_row_number & (time % 1 == 0).all())).item():
         return False
     # A count of a student's answers starts at 0 or 1, and is spread evenly from there.
     students = frame.group_by("student").agg(first=time.min(), place=(time.mean() / time.max()).fill_nan(0.5))
-    return not students.select((pl.col("first").median() <= 1) & (pl.col("place").median() > 0.4)).item()
+    is_count = (pl.col("first").median() <= 1) & (pl.col("place").median() > 0.4)
+    return not (students.select(is_count).item() and _repeats_little(frame))
+
+
+def _repeats_little(frame: pl.DataFrame) -> bool:
+    """Whether no two answers of a student have one time, or the rows are in no order of students either."""
+    first = frame.head(_ROWS_JUDGED)
+    is_grouped = first["student"].rle_id().max() < 2 * first.n_unique("student")  # type: ignore[operator]
+    return not is_grouped or first.n_unique(["student", "time"]) > 0.9 * first.n_unique(
+        ["student", "time", "item" if "item" in first else "kc"]
+    )
 
 
 def require_times(answers: Answers) -> None:

@@ -32,6 +32,7 @@ _TITLES = (
     r"(?i)(.*?)[\s_]*[(\[]?(?:score|marks?|points)[)\]]?",  # or with what it holds
     names.QUESTION_NUMBER,
 )
+_TOTAL_ROW = r"(?i)^totals?$"
 _QUIZ_SEPARATOR = ": "
 _OPTIONAL_COLUMNS = {
     "kc_name": ("name", *names.KC_NAME),
@@ -55,6 +56,7 @@ class QMatrix:
     """Whether the file names its items."""
     transposed: QMatrix | None = None
     """The other way to read a grid: with a column for each item."""
+    has_quiz_column: bool = False
     quiz_dates: Mapping[str, str] = field(default_factory=dict)
     out_of: Mapping[str, float] = field(default_factory=dict)
     """The full marks of items."""
@@ -67,7 +69,9 @@ class QMatrix:
         quizzes: dict[str, dict[str, str]] = {}
         for item in self.tags:
             quiz, separator, question = item.partition(_QUIZ_SEPARATOR)
-            if separator:
+            if separator and (
+                self.has_quiz_column or not (quiz.isdecimal() or re.match(names.QUESTION_NUMBER, quiz))
+            ):
                 quizzes.setdefault(quiz, {})[question] = item
         return quizzes
 
@@ -82,17 +86,25 @@ class QMatrix:
         asked = (question for questions in self._by_quiz.values() for question in questions)
         return list(dict.fromkeys([*self.tags, *asked])) if self.named else []
 
-    def quiz_named(self, label: str) -> str | None:
-        """Its name for a quiz: the same, or the longest whose words are in the label or hold the label's."""
-        label = _words(label)
-        scores = {
-            quiz: (words == label, len(words))
-            for quiz in self._by_quiz
-            if (words := _words(quiz)).strip() and (words in label or label in words)
+    @property
+    def telling_questions(self) -> dict[str, str]:
+        """The item of each question that needs no quiz beside it: any of a lone quiz, or else a title."""
+        asked = [pair for questions in self._by_quiz.values() for pair in questions.items()]
+        uses = Counter(question for question, _ in asked)
+        return {
+            question: item
+            for question, item in asked
+            if len(self._by_quiz) == 1
+            or (uses[question] == 1 and not re.match(names.QUESTION_NUMBER, question))
         }
-        best = [quiz for quiz, score in scores.items() if score == max(scores.values())]
-        is_sure = len(best) == 1 and (scores[best[0]][0] or sum(label in _words(quiz) for quiz in scores) < 2)
-        return best[0] if is_sure else None
+
+    def quiz_named(self, label: str) -> str | None:
+        """Its name for a quiz: the longest whose words are in the label, or else the one that holds them."""
+        label, words = _words(label), {quiz: _words(quiz) for quiz in self._by_quiz}
+        if within := [quiz for quiz in words if words[quiz].strip() and words[quiz] in label]:
+            return max(within, key=lambda quiz: (words[quiz].count(" "), label.rindex(words[quiz])))
+        around = [quiz for quiz in words if label.strip() and label in words[quiz]]
+        return around[0] if len(around) == 1 else None
 
     def of_quiz(self, label: str) -> dict[str, str]:
         """The item that each question of a quiz is, if it has that quiz."""
@@ -190,9 +202,8 @@ def read_qmatrix(source: TableSource, encoding: str | None = None) -> QMatrix:
 
 
 def is_tag_sheet(table: Table) -> bool:
-    """Whether a table has a column of items and one of their KCs, and no students."""
-    has_students = table.find(*names.STUDENT, *names.STUDENT_ID) is not None and table.has("correct")
-    return table.find(*names.ITEM, "id") is not None and _kcs(table) is not None and not has_students
+    """Whether a table has a column of items and one of their KCs."""
+    return table.find(*names.ITEM, "id") is not None and _kcs(table) is not None
 
 
 def _kcs(table: Table) -> pl.Expr | None:
@@ -244,7 +255,14 @@ def _from_rows(name: str, rows: pl.DataFrame) -> QMatrix:
             texts[item] = row["text"]
     every_kc = tuple(dict.fromkeys(kc for kcs in tags.values() for kc in kcs))
     qmatrix = QMatrix(name, {item: tuple(kcs) for item, kcs in tags.items()}, every_kc, kc_names)
-    return replace(qmatrix, quiz_dates=dates, out_of=out_of, texts=texts, notes=tuple(notes))
+    return replace(
+        qmatrix,
+        has_quiz_column="quiz" in rows,
+        quiz_dates=dates,
+        out_of=out_of,
+        texts=texts,
+        notes=tuple(notes),
+    )
 
 
 def _flags(cells: pl.Expr) -> pl.Expr:
@@ -259,30 +277,39 @@ def _not_flags(cells: pl.Series) -> pl.Series:
 
 def _from_grid(table: Table, cells: pl.DataFrame) -> QMatrix:
     header = pl.select(unescaped(pl.lit(pl.Series(table.header)))).to_series().to_list()
-    used = [at for at, name in enumerate(header) if name or cells[f"c{at}"].count()]
-    quiz = table.find(*names.QUIZ) if table.find(*names.ITEM) is not None else None
-    used = [at for at in used if at != quiz]
-    says_labels = not table.headerless and key_of(header[used[0]]) in _LABEL_COLUMNS
-    has_labels = says_labels or 2 * _not_flags(cells[f"c{used[0]}"]).sum() >= len(cells)
-    labels = cells[f"c{used.pop(0)}"].fill_null("").to_list() if has_labels else None
+    named = table.find(*names.ITEM)
+    quiz = None if named is None else table.find(*names.QUIZ)
+    used = [at for at, name in enumerate(header) if (name or cells[f"c{at}"].count()) and at != quiz]
+    label = used[0] if named is None else named
+    says_labels = not table.headerless and key_of(header[label]) in _LABEL_COLUMNS
+    labels = None
+    if says_labels or 2 * _not_flags(cells[f"c{label}"]).sum() >= len(cells):
+        used.remove(label)
+        cells = cells.filter(~pl.col(f"c{label}").str.contains(_TOTAL_ROW).fill_null(False))
+        labels = cells[f"c{label}"].fill_null("").to_list()
     if labels and quiz is not None:
         labels = list(map(item_name, cells[f"c{quiz}"].forward_fill().fill_null(""), labels))
-    for at in list(used):
-        faulty = _not_flags(cells[f"c{at}"])
-        if len(faulty) > 1 and faulty.all() and not cells[f"c{at}"].str.contains(r"^\d+$").all():
-            used.remove(at)
-        elif faulty.any():
-            row, cell = cells.filter(_flags(pl.col(f"c{at}")).is_nan()).select("row", f"c{at}").row(0)
-            raise KcgraphError(
-                f"{table.name}, row {row}: {cell[:40]!r} is not 0 or 1. A Q-matrix is a grid of 0 and 1, "
-                "or has the columns item and kc."
-            )
+    used = [at for at in used if _holds_flags(table, cells, at)]
     if not used:
         raise KcgraphError(f"{table.name} is neither a grid of 0 and 1 nor has the columns item and kc.")
     grid = cells.select(_flags(pl.col(f"c{at}")).fill_null(0).alias(f"c{at}") > 0 for at in used).rows()
     columns = None if table.headerless else [header[at] for at in used]
     transposed = _grid_reading(table.name, list(zip(*grid, strict=True)), columns, labels)
-    return _grid_reading(table.name, grid, labels, columns, transposed)
+    qmatrix = _grid_reading(table.name, grid, labels, columns, transposed)
+    return replace(qmatrix, has_quiz_column=quiz is not None)
+
+
+def _holds_flags(table: Table, cells: pl.DataFrame, at: int) -> bool:
+    """False for a column of text or totals, and an error for one that is flags only in part."""
+    faulty = _not_flags(cells[f"c{at}"])
+    is_text = len(faulty) > 1 and faulty.all() and not cells[f"c{at}"].str.contains(r"^\d+$").all()
+    if faulty.any() and not is_text and not re.search(_TOTAL_ROW, table.header[at]):
+        row, cell = cells.filter(_flags(pl.col(f"c{at}")).is_nan()).select("row", f"c{at}").row(0)
+        raise KcgraphError(
+            f"{table.name}, row {row}: {cell[:40]!r} is not 0 or 1. A Q-matrix is a grid of 0 and 1, "
+            "or has the columns item and kc."
+        )
+    return not faulty.any()
 
 
 def _grid_reading(

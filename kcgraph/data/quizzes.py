@@ -8,10 +8,11 @@ import polars as pl
 from kcgraph.data import names
 from kcgraph.data.answers import Answers
 from kcgraph.data.cells import mapped
+from kcgraph.data.options import Settings
 from kcgraph.data.qmatrix import QMatrix
 from kcgraph.data.times import TimeReader
 from kcgraph.errors import KcgraphError
-from kcgraph.wording import first_few, listed
+from kcgraph.wording import listed
 
 _DATE_IN_NAME = re.compile(r"(?<!\d)(\d{4}[-_. ]?\d\d[-_. ]?\d\d|\d\d?[-_.]\d\d?[-_.](?:\d{4}|\d\d))(?!\d)")
 _DAY_IN_NAME = re.compile(
@@ -32,7 +33,7 @@ def find_quizzes(answers: Answers, qmatrix: QMatrix | None) -> bool:
         answers.put(quiz=pl.coalesce(_QUIZ, label))
         is_tagged = qmatrix is not None and any(map(qmatrix.of_quiz, answers.frame["quiz"].unique().head(50)))
         return "item" in frame and (answers.is_wide or is_tagged or _has_own_numbers(answers.frame, _QUIZ))
-    if len(parts) > 1 and not is_tagged and _are_classes(answers):
+    if len(parts) > 1 and answers.is_wide and not is_tagged and _are_classes(answers):
         return False
     if answers.is_wide:
         # Moodle's Q. 1 is a different question in every file, so it is named alike in one file or many.
@@ -60,7 +61,7 @@ def _has_own_numbers(frame: pl.DataFrame, quiz: pl.Expr) -> bool:
 def _are_classes(answers: Answers) -> bool:
     """Whether the parts are one test, sat by different students. Each part is then a class."""
     seats = answers.frame.select("student", "part").unique()
-    if not answers.is_wide or seats["student"].is_duplicated().mean() > 0.1:  # type: ignore[operator]
+    if seats["student"].is_duplicated().sum() > 0.1 * len(seats):
         return False
     if len({frozenset(part.item_order) for part in answers.parts}) > 1:
         answers.notes.append("The files have hardly a student in common. Check that they name them alike.")
@@ -68,42 +69,58 @@ def _are_classes(answers: Answers) -> bool:
     answers.notes.append("The files have the same questions and different students, so they are one test.")
     classes = {student: answers.parts[part].label for student, part in seats.rows()}
     answers.student_classes = classes | answers.student_classes
+    answers.forget("time")
     return True
 
 
-def order_quizzes(
-    answers: Answers, qmatrix: QMatrix | None, date_order: str | None, *, listed_by_user: bool
-) -> None:
-    """Give each quiz's answers one time, where the file has none for them."""
-    frame = answers.frame
-    quizzes = frame["quiz"].unique(maintain_order=True).cast(pl.String).to_list()
-    if "time" in frame and frame["time"].null_count() and answers.is_wide:
-        answers.put(time=pl.col("time").fill_null(pl.col("time").median().over("quiz")))
-    if "time" in frame and not (answers.is_wide and answers.frame["time"].null_count()):
+def order_quizzes(answers: Answers, settings: Settings, qmatrix: QMatrix | None) -> None:
+    """Give each quiz's answers one time, where the file has none that tells the quizzes apart."""
+    if "quiz" not in answers.frame or "order" in answers.frame:
         return
-    if len(quizzes) == 1 or "order" in frame:
-        answers.remove("time")
+    if settings.unordered or (settings.columns.get("time") == "" and not answers.is_wide):
         return
-    tagged = {quiz: qmatrix.quiz_named(quiz) if qmatrix else None for quiz in quizzes}
-    dates = [
-        (qmatrix.quiz_dates.get(tagged[quiz] or "") if qmatrix else None) or _date_of(quiz, answers)
-        for quiz in quizzes
-    ]
-    answers.dated = all(dates) and len(set(dates)) > 1
-    if answers.dated:
-        times = (
-            TimeReader(lambda at: f"The quiz {quizzes[at]!r}", date_order).read(pl.Series(dates))[0].to_list()
-        )
-        order, reason = [quiz for _, quiz in sorted(zip(times, quizzes, strict=True))], "their dates"
-        when = dict(zip(quizzes, times, strict=True))
+    quizzes = answers.frame["quiz"].unique(maintain_order=True).cast(pl.String).to_list()
+    if "time" in answers.frame and (_has_times(answers) or (len(quizzes) == 1 and not answers.is_wide)):
+        return
+    answers.forget("time")
+    answers.dated = False
+    if len(quizzes) == 1:
+        return
+    tagged = {quiz: name for quiz in quizzes if qmatrix and (name := qmatrix.quiz_named(quiz))}
+    stated = {quiz: qmatrix.quiz_dates.get(name) for quiz, name in tagged.items() if qmatrix}
+    dates = [stated.get(quiz) or _date_of(quiz, answers) for quiz in quizzes]
+    if all(dates) and len(set(dates)) > 1:
+        reader = TimeReader(lambda at: f"The quiz {quizzes[at]!r}", settings.date_order)
+        times, answers.dated = reader.read(pl.Series(dates))
+        when, reason = dict(zip(quizzes, times, strict=True)), "their dates"
     else:
-        places = {quiz: qmatrix.quizzes.index(name) for quiz, name in tagged.items() if qmatrix and name}
-        order, reason = _undated_order(answers, quizzes, places, listed_by_user)
+        listing = [
+            quiz for name in (qmatrix.quizzes if qmatrix else ()) for quiz in tagged if tagged[quiz] == name
+        ]
+        order, reason = _undated_order(answers, quizzes, listing)
         when = {quiz: float(at) for at, quiz in enumerate(order)}
-    answers.put(time=mapped(frame["quiz"], lambda cells: cells.replace_strict(when, return_dtype=pl.Float64)))
-    answers.notes.append(
-        f"The quizzes are ordered by {reason}: {first_few([repr(quiz) for quiz in order], 12)}."
+    if not when:
+        answers.put(time=pl.col("row").min().over("student", "quiz").rank("dense").over("student") - 1)
+        answers.notes.append("The quizzes have no dates, so each student's come in the order of the rows.")
+        return
+    answers.put(
+        time=mapped(answers.frame["quiz"], lambda cells: cells.replace_strict(when, return_dtype=pl.Float64))
     )
+    answers.notes.append(
+        f"The quizzes are ordered by {reason}: {listed(sorted(when, key=when.__getitem__))}."
+    )
+
+
+def _has_times(answers: Answers) -> bool:
+    """Whether every quiz has times, and they change. A student with none gets the quiz's usual one."""
+    if answers.is_wide:
+        answers.put(pl.col("time").fill_null(pl.col("time").median().over("quiz")))
+        if answers.frame["time"].has_nulls():
+            answers.notes.append("Only some of the quizzes have dates, so the dates were not used.")
+            return False
+    sittings = answers.frame.group_by("student").agg(pl.col("time", "quiz").n_unique())
+    several = sittings.filter(_QUIZ > 1)
+    return 2 * (several["time"] > 1).sum() >= len(several)
 
 
 def _date_of(quiz: str, answers: Answers) -> str | None:
@@ -113,21 +130,24 @@ def _date_of(quiz: str, answers: Answers) -> str | None:
     return next((part.date for part in answers.parts if part.label == quiz), None)
 
 
-def _undated_order(
-    answers: Answers, quizzes: list[str], places: dict[str, int], listed_by_user: bool
-) -> tuple[list[str], str]:
-    """The quizzes in order, and what gave that order."""
+def _undated_order(answers: Answers, quizzes: list[str], listing: list[str]) -> tuple[list[str], str]:
+    """The quizzes in order, and what gave that order; none if only the rows of a table can."""
     if _are_numbered(quizzes):
         return sorted(quizzes, key=names.natural_key), "the numbers in their names"
-    labels = {part.label for part in answers.parts if not part.is_sheet}
-    if len(answers.parts) > 1 and not labels:
+    origins = {part.origin for part in answers.parts if part.label in quizzes}
+    if origins == {"sheet"}:
         return quizzes, "their sheets"
-    is_by_name = quizzes == sorted(quizzes, key=names.natural_key) or quizzes == sorted(quizzes)
-    if len(places) == len(quizzes) and (is_by_name or not labels >= set(quizzes)):
-        return sorted(quizzes, key=lambda quiz: places[quiz]), "the Q-matrix"
-    if not labels & set(quizzes):
-        return quizzes, "their first rows"
-    if not is_by_name or (listed_by_user and len(quizzes) == 2):
+    is_by_name = quizzes in (sorted(quizzes, key=names.natural_key), sorted(quizzes))
+    if len(listing) == len(quizzes) and (is_by_name or not origins):
+        return listing, "the Q-matrix"
+    if not origins:
+        is_side_by_side = (
+            answers.frame.n_unique(["row", "quiz"]) > answers.frame.n_unique("row")
+            and len(answers.parts) == 1
+        )
+        return (quizzes if is_side_by_side or len(answers.parts) > 1 else []), "their places in the table"
+    # A folder, like a shell's *, gives files by the alphabet.
+    if not is_by_name or (len(quizzes) == 2 and "folder" not in origins):
         return quizzes, "the order in which the files were given"
     raise KcgraphError(
         f"The quizzes {listed(quizzes, 4)} have no dates, and their names do not show their order. Start the "
@@ -138,8 +158,9 @@ def _undated_order(
 
 def _are_numbered(quizzes: Sequence[str]) -> bool:
     """Whether the names start alike and go on with a number that is neither an id nor a day of the month."""
-    starts = [re.match(r"(\D*)\d{1,4}(?!\d)", quiz) for quiz in quizzes]
+    starts = [re.match(r"(\D*)(\d{1,3}|\d{4}(?=\D))(?!\d)", quiz) for quiz in quizzes]
     stems = {start and names.key_of(start[1]) for start in starts}
     numbers = {tuple(re.findall(r"\d+", quiz)) for quiz in quizzes}
     days = {match[0].lower() for quiz in quizzes if (match := _DAY_IN_NAME.search(quiz))}
-    return all(starts) and len(stems) == 1 and len(numbers) > 1 and len(days) < 2
+    are_ids = any(quiz.isdecimal() and int(quiz) > 99 for quiz in quizzes)
+    return all(starts) and not are_ids and len(stems) == 1 and len(numbers) > 1 and len(days) < 2

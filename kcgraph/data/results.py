@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
@@ -9,6 +10,7 @@ import polars as pl
 
 from kcgraph.data.names import words
 from kcgraph.errors import KcgraphError
+from kcgraph.wording import printable
 
 RIGHT = words("""true, t, yes, y, correct, right, pass, passed, success, complete, ✓, ✔, ✅, ☑, √, wahr, vrai,
     verdadero, verdadeiro, vero, waar, ja, oui, sí, si, sim, richtig, juste, correcto, correcta, correto,
@@ -96,8 +98,10 @@ def advice(cell: str, cells: pl.DataFrame, is_wide: bool) -> str:
     marks = cells.with_columns(mark=number(pl.col("correct").cast(pl.String)))
     is_odd = pl.col("correct") == cell
     mark, out_of = marks.filter(is_odd).select("mark", "out_of").row(0)
-    flag = "=" + (cell[:40] if cell.lstrip("-").isalnum() else f'"{cell[:40]}"')
+    flag = "=" + shlex.quote(printable(cell[:40]))
     declare = f"say what it means with --right{flag}, --wrong{flag}, --partial{flag} or --missing{flag}"
+    if is_wide and len(cell) == 1 and cell.isalpha():
+        return f"If it is a response, add a row named Key with the right ones. If it is a code, {declare}."
     if mark is None or not 0 < mark < float("inf"):
         return f"If it is a code, {declare}."
     if out_of is not None:

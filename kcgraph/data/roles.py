@@ -12,17 +12,18 @@ from kcgraph.data.results import BLANK, RIGHT, WRONG
 from kcgraph.data.table import Table
 from kcgraph.data.times import DATE
 
+_ID = r"^\S*\d\S*$"
 _CLOCK = r"\d[:h][0-5]\d"
-_CLOCK_ALONE = (
-    r"(?i)^(1899-12-3\d |[上下]午|午[前後]|오[전후])?\s*\d\d?[:h][0-5]\d[\d:.,]*"
-    r"\s*([ap]\.?\s?m\.?)?(\s*[a-z]{1,4}|\s*[+-][\d:]+)?$"
-)
-_STOPWATCH = r"^(1899-12-3\d )?(00?:|(2[5-9]|[3-9]\d):)"
+# Excel stores a time of day as a date on the eve of 1900, and a day as its midnight.
+_EVE, _MIDNIGHT = r"^1899-12-3\d ", r" 00:00:00[.0]*$"
+_CLOCK_ALONE = rf"(?i)({_EVE}|^\D{{0,3}})\d?{_CLOCK}[\d:.,]*[^\d+-]{{0,10}}([+-][\d:]+)?$"
+_STOPWATCH = rf"({_EVE}|^)(00?|2[5-9]|[3-9]\d):"
 _UNIX_TIME = r"^[12]\d{9}(\d{3}){0,3}(\.\d+)?$"
+_FULL_DATE = rf"^(?=.{{8,60}}$)(?=.*((?<!\d)(19|20)\d\d(?!\d)|\d:\d\d|\d/\d\d?/\d\d)).*({DATE})"
 _TIME_WORD = re.compile(r"time|date|stamp|zeit|when|^ts$|edat$|epoch|clock")
 _OTHER_TIME = re.compile(
     r"birth|dob|geburt|naissance|nacimiento|due|deadline|enrol|regist|joined|export|login|graded|marked"
-    r"|updated|modified|spent|taken|elapsed|duration|dauer|duree|late|responsetime|total"
+    r"|updated|modified|spent|timetaken|elapsed|duration|dauer|duree|lateness|responsetime|total"
 )
 
 
@@ -34,44 +35,40 @@ def free_columns(table: Table, settings: Settings, taken: Collection[int] = ()) 
 
 def people(table: Table, among: Collection[int], *, rows_are_students: bool) -> dict[str, pl.Expr | None]:
     """``student``, ``name`` and ``class``. An id beats a name, which serves only if there is no id."""
-    filled = {
-        at for at in among if any(cell.lower() not in (*BLANK, "anonymous") for cell in table.sample[at])
-    }
-    either = table.find(*names.STUDENT, among=among)
+    known = table.find_all(*names.PERSON, *names.CLASS, among=among)
+    filled = [
+        at for at in known if any(cell.lower() not in (*BLANK, "anonymous") for cell in table.sample[at])
+    ]
     name = _name_columns(table, filled)
-    if either is not None and (table.share(either, r"^\S*\d\S*$") < 0.5 and not name):
-        name, either = [either], None
-    known = name if either is None else [either]
-    count = max((len(set(table.sample[at])) for at in known), default=0)
-    rows = max((len(table.sample[at]) for at in known), default=0)
+    student = table.find_all(*names.STUDENT, among=among)[:1]
+    is_id = bool(student) and table.share(student[0], _ID) >= 0.5
+    if not is_id and not name:
+        name, student = student, []
+    rivals = [table.sample[at] for at in student or name]
+    count, rows = max(map(len, map(set, rivals)), default=0), max(map(len, rivals), default=0)
 
     def tells_apart(at: int) -> bool:
-        ids = len(set(table.sample[at]))
-        if either is not None and table.share(either, r"^\S*\d\S*$") >= 0.5:
-            return ids > count and table.keys[at] not in map(names.key_of, names.OTHER_ID)
-        is_row_number = (
-            not rows_are_students and ids == rows > 1.25 * count and table.keys[at] in ("id", "uid")
-        )
-        return ids >= 0.6 * count and not is_row_number
+        ids, is_vague = len(set(table.sample[at])), at in table.find_all(*names.OTHER_ID)
+        if is_id:
+            return ids > count and not is_vague
+        is_row_number = is_vague and not rows_are_students and ids == rows > 1.25 * count
+        return ids >= 0.6 * count * min(1, len(table.sample[at]) / max(rows, 1)) and not is_row_number
 
-    ids = [at for at in table.find_all(*names.STUDENT_ID, *names.OTHER_ID, among=filled) if tells_apart(at)]
-    ids.sort(key=lambda at: len(table.sample[at]) < 0.9 * rows)
-    student = ids[:1] or ([] if either is None else [either])
-    group = table.find(*names.CLASS, among=filled)
+    ids = list(filter(tells_apart, table.find_all(*names.STUDENT_ID, *names.OTHER_ID, among=filled)))
+    student = sorted(ids, key=lambda at: len(table.sample[at]) < 0.9 * rows)[:1] or student
     return {
         "student": table.joined(student or name, " "),
         "name": table.joined(name, " ") if student else None,
-        "class": None if group is None else table.text(group),
+        "class": table.column(*names.CLASS, among=filled),
     }
 
 
 def _name_columns(table: Table, among: Collection[int]) -> list[int]:
     first, last = (table.find(*known, among=among) for known in (names.FIRST_NAME, names.LAST_NAME))
-    full = table.find(*names.FULL_NAME, among=among)
     if first is not None and last is not None:
         return [first, last]
     # Beside a surname, "Nombre" is the first name; beside a first name, "Name" or "Nom" is the last.
-    return [at for at in (first, full, last) if at is not None]
+    return [at for at in (first, table.find(*names.FULL_NAME, among=among), last) if at is not None]
 
 
 def quiz_column(table: Table, among: Collection[int]) -> pl.Expr | None:
@@ -85,61 +82,69 @@ def quiz_column(table: Table, among: Collection[int]) -> pl.Expr | None:
 
 
 def kc_column(table: Table, among: Collection[int], *more: str) -> pl.Expr | None:
-    """The KCs, from one column or from a series such as ``Skill 1, Skill 2``."""
-    first = table.find(*names.KC, *more, among=among)
-    stems = set(map(names.key_of, names.KC)) if first is None else {table.keys[first]}
+    """The KCs, from one column or from a series such as ``Skill 1, Skill 2`` that is no grid of 0 and 1."""
+    first = table.find_all(*names.KC, *more, among=among)[:1]
+    stems = {table.keys[at] for at in first} or set(map(names.key_of, names.KC))
     series = [
         at
-        for at, key in enumerate(table.keys)
-        if at in among
-        and key[-1:].isdigit()
-        and key[:-1] in stems
-        and table.share(at, r"(?i)^([01](\.0)?|x)$") < 1
+        for at in sorted(among)
+        if re.sub(r"\d$", "", table.keys[at]) in stems - {table.keys[at]}
+        and table.share(at, r"(?i)^([01](\.0)?|x|true|false|na)$") < 0.5
+        and table.sample[at]
     ]
-    return table.joined(([] if first is None else [first]) + series, KC_SEPARATOR)
+    return table.joined(first + series, KC_SEPARATOR)
 
 
-def time_column(table: Table, settings: Settings, among: Collection[int]) -> pl.Expr | None:
-    """When an answer was given. A date under any name, with its clock, beats a number."""
+def date_column(table: Table, among: Collection[int], student: pl.Expr | None = None) -> pl.Expr | None:
+    """When an answer was given, as a date under any name, with its clock if that is in another column.
+
+    Under an unusual name, a date that never changes for a ``student`` is about something else.
+    """
+    parts = [table.find(name, among=among) for name in ("year", "month", "day")]
     named = table.find_all(*names.TIME, among=among)
     others = [at for at in sorted(among) if at not in named and not _OTHER_TIME.search(table.keys[at])]
-    if "time" in settings.columns:
-        if not settings.columns["time"]:
-            return None
-        dates = [table.position(settings.columns["time"])]
-    else:
-        dates = [at for at in (*named, *others) if _holds_dates(table, at, is_named=at in named)]
-        dates.sort(key=lambda at: not _has_clock(table, at))
-    if not dates:
-        filled = [at for at in named if table.sample[at]]
-        return _typed(table, (filled or named)[0]) if named else None
-    clocks = [
+    clocks = [at for at in (*named, *others) if table.share(at, _CLOCK_ALONE) > 0.5]
+    dates = [at for at in named if at not in clocks and _holds_times(table, at, DATE)]
+    dates += [
         at
-        for at in (*named, *others)
-        if table.share(at, _CLOCK_ALONE) > 0.5 and table.share(at, _STOPWATCH) < 0.3
+        for at in others
+        if at not in clocks
+        and (
+            _holds_times(table, at, DATE)
+            if _TIME_WORD.search(table.keys[at])
+            else table.share(at, _FULL_DATE) > 0.9
+        )
+        and _changes(table, at, student)
     ]
-    days = [at for at in dates if at not in clocks]
-    if not days or not clocks or _has_clock(table, days[0]) or table.share(days[0], DATE) < 0.5:
-        return _typed(table, (days or dates)[0])
-    # Excel stores a time of day as a date on the eve of 1900, and a day as its midnight.
-    clock = table.text(clocks[0]).str.strip_chars().str.replace(r"^1899-12-3\d ", "")
-    day = table.text(days[0]).str.replace(r" 00:00:00[.0]*$", "")
+    if timed := [at for at in dates if _has_clock(table, at)]:
+        return typed(table, timed[0])
+    if not dates and None in parts:
+        return None
+    day = table.text(dates[0]) if dates else table.joined((at for at in parts if at is not None), "-")
+    clocks = [at for at in clocks if table.share(at, _STOPWATCH) < 0.3]
+    if day is None or not clocks:
+        return typed(table, dates[0]) if dates else day
+    day, clock = day.str.replace(_MIDNIGHT, ""), table.text(clocks[0]).str.strip_chars().str.replace(_EVE, "")
     return pl.coalesce(pl.format("{} {}", day, clock), day)
 
 
-def _holds_dates(table: Table, at: int, is_named: bool) -> bool:
-    if is_named or _TIME_WORD.search(table.keys[at]):
-        return table.share(at, DATE) > 0.5 or table.share(at, _UNIX_TIME) > 0.9
-    return table.share(at, rf"^(?=.{{8,60}}$)(?=.*(\b(19|20)\d\d(\b|\D)|\d:\d\d)).*({DATE})") > 0.9
+def _holds_times(table: Table, at: int, pattern: str) -> bool:
+    return table.share(at, _UNIX_TIME) > 0.9 or table.share(at, pattern) > 0.5
 
 
 def _has_clock(table: Table, at: int) -> bool:
-    if table.share(at, _UNIX_TIME) > 0.9:
+    return table.share(at, _UNIX_TIME) > 0.9 or table.share(at, _CLOCK) > table.share(at, _MIDNIGHT)
+
+
+def _changes(table: Table, at: int, student: pl.Expr | None) -> bool:
+    if student is None:
         return True
-    return table.share(at, DATE) > 0.5 and table.share(at, _CLOCK) > table.share(at, r" 00:00:00[.0]*$")
+    pairs = table.select(50_000, student=student, date=table.text(at))
+    students = pairs.n_unique("student")
+    return students == len(pairs) or pairs.n_unique(["student", "date"]) > students
 
 
-def _typed(table: Table, at: int) -> pl.Expr:
-    """A data frame's numbers and dates skip the detour through text."""
+def typed(table: Table, at: int) -> pl.Expr:
+    """A column of times. A data frame's numbers and dates skip the detour through text."""
     dtype = table.dtypes[at]
     return pl.col(f"c{at}") if dtype.is_numeric() or dtype in (pl.Datetime, pl.Date) else table.text(at)

@@ -5,7 +5,7 @@ import polars as pl
 from kcgraph.data.answers import Answers
 from kcgraph.wording import counted
 
-_REGISTER_NUMBER = r"^\d{1,2}$"
+_REGISTER_NUMBER = r"(?i)^(s|p|student|pupil)? ?\d{1,2}$"
 _ID, _NAME, _CLASS, _PART = pl.col("id"), pl.col("shown"), pl.col("group"), pl.col("part")
 
 
@@ -23,7 +23,7 @@ def identify(answers: Answers) -> None:
     )
     for step in (_numbered, _with_local_ids, _with_ids_by_name, _with_one_spelling, _with_classes_apart):
         people = step(people, answers)
-    _note_lookalikes(people, answers)
+    _note_shared_numbers(people, answers)
     answers.student_names = dict(people.select(_ID, _NAME).drop_nulls().filter(_ID != _NAME).rows())
     answers.student_classes = dict(people.select(_ID, _CLASS).drop_nulls().rows())
     if people.select(_ID.ne_missing(pl.col("student").cast(pl.String)).any()).item():
@@ -99,16 +99,23 @@ def _with_ids_by_name(people: pl.DataFrame, answers: Answers) -> pl.DataFrame:
 
 
 def _with_one_spelling(people: pl.DataFrame, answers: Answers) -> pl.DataFrame:
-    """Names and addresses that differ only in letter case, spaces or the place of the surname are one."""
-    if not people["id"].str.contains(r"[\s@,]").any():
+    """Two spellings of a name or address are one student. So are 7 and 007, if no file has both."""
+    people = people.with_columns(spelling=_spelling(_ID).str.replace(r"^0*(\d+?)(\.0+)?$", "$1"))
+    if people.n_unique("spelling") == people.n_unique("id"):
         return people
-    spelling = pl.when(_ID.str.contains(r"[\s@,]")).then(_spelling(_ID)).otherwise(_ID)
+    is_one = _ID.str.contains(r"[\s@,]") | ~pl.col("together").any().over("spelling")
     usual = _ID.sort_by(_PART, _ID.str.contains("@") & (_ID.str.to_lowercase() != _ID), _ID).first()
-    settled = people.with_columns(id=usual.over(spelling))
+    settled = people.with_columns(together=_ID.n_unique().over("spelling", "part") > 1).with_columns(
+        id=pl.when(is_one).then(usual.over("spelling")).otherwise(_ID)
+    )
     if merged := people.n_unique("id") - settled.n_unique("id"):
         answers.notes.append(
-            f"Names or addresses that differ only in letter case or in how they are laid out count as one "
-            f"student, which joins {counted(merged, 'spelling')}."
+            f"Names or ids that are only written differently ({merged:,} such) count as one student."
+        )
+    if alike := settled.n_unique("id") - settled.n_unique("spelling"):
+        answers.notes.append(
+            f"Ids that differ only in letter case, leading zeros or a decimal point ({alike:,} such) count "
+            "as different students. If they are the same, write them in one way."
         )
     return settled
 
@@ -133,22 +140,22 @@ def _with_classes_apart(people: pl.DataFrame, answers: Answers) -> pl.DataFrame:
         )
         is_split = _ID.is_in(split.implode()) & _CLASS.is_not_null()
         return people.with_columns(id=pl.when(is_split).then(pl.format("{}: {}", _CLASS, _ID)).otherwise(_ID))
+    if most_are and len(answers.parts) == 1:
+        answers.notes.append(
+            f"The column {answers.parts[0].columns.pop('class')!r} is no class, and was not read."
+        )
+        return people.with_columns(group=pl.lit(None, pl.String))
     answers.notes.append(
         f"A student who is in several classes ({twice.n_unique('id'):,} such) counts once, in the last."
     )
     return people
 
 
-def _note_lookalikes(people: pl.DataFrame, answers: Answers) -> None:
-    ids = people["id"].unique()
-    plain = ids.str.to_lowercase().str.replace(r"^0*(\d+?)(\.0+)?$", "$1")
-    if alike := int(plain.is_duplicated().sum()):
-        answers.notes.append(
-            f"{alike:,} ids differ from another only in letter case, leading zeros or a decimal point, and "
-            "count as different students. If they are the same, write them in one way."
-        )
+def _note_shared_numbers(people: pl.DataFrame, answers: Answers) -> None:
+    if len(answers.parts) == 1 or people["shown"].count() or people["group"].count():
+        return
     shared = people.filter(_PART.n_unique().over("id") > 1)["id"]
-    if len(shared) and shared.str.contains(_REGISTER_NUMBER).all() and not people["shown"].count():
+    if len(shared) and shared.str.contains(r"^\d\d?$" if answers.is_wide else _REGISTER_NUMBER).all():
         answers.notes.append(
             "A number that is in several files counts as one student. If the files are classes that each "
             "number their own students, add a class column."

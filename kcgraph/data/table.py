@@ -18,7 +18,7 @@ import polars as pl
 from kcgraph.data import limits
 from kcgraph.data.cells import trimmed
 from kcgraph.data.log import KC_SEPARATOR
-from kcgraph.data.names import key_of
+from kcgraph.data.names import PERSON, key_of
 from kcgraph.data.text import HEAD_ROWS, Text, read_text
 from kcgraph.errors import KcgraphError
 from kcgraph.files import PathLike, unescaped
@@ -103,9 +103,9 @@ class Table:
             return cells.dt.total_seconds().cast(pl.String)
         return cells if dtype == pl.String else cells.cast(pl.String)
 
-    def column(self, *names: str) -> pl.Expr | None:
+    def column(self, *names: str, among: Collection[int] | None = None) -> pl.Expr | None:
         """As ``text``, for the first of these names that is a column."""
-        position = self.find(*names)
+        position = self.find(*names, among=among)
         return None if position is None else self.text(position)
 
     def required(self, *names: str) -> pl.Expr:
@@ -355,18 +355,7 @@ def _header_position(head: list[list[str]], known: set[str]) -> int | None:
     named = max(filled, key=lambda at: _known_count(head[at], known))
     if _known_count(head[named], known) >= 2:
         return named
-    # Rows of topics or full marks may stand above a mark sheet's header, which is the last to have a name.
-    top = [at for at in filled if spanning <= at < spanning + 4 and len(filled[at]) >= usual - 1]
-    return max(
-        (at for at in top if _known_count(head[at][:3], known) and _is_distinct(head[at])), default=spanning
-    )
-
-
-def _is_distinct(row: Sequence[str]) -> bool:
-    """Whether a row could be a header: its cells all differ, and most are not numbers."""
-    cells = [cell for cell in row if cell.strip()]
-    return (
-        len(set(cells))
-        == len(cells)
-        > 2 * sum(re.fullmatch(r"[\d.,\s]+", cell) is not None for cell in cells)
-    )
+    # Rows of topics or full marks may stand above a mark sheet's header, which names the students.
+    people = known.intersection(map(key_of, PERSON))
+    wide = (at for at in filled if spanning <= at < spanning + 5 and len(filled[at]) > max(usual // 2, 2))
+    return next((at for at in wide if _known_count(head[at], people)), spanning)

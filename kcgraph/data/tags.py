@@ -1,8 +1,8 @@
 """Cells that hold one KC or several."""
 
 import re
-from collections import Counter
 from collections.abc import Collection, Mapping
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -41,28 +41,22 @@ def split_cells(cells: Collection[str]) -> tuple[dict[str, str], list[str]]:
     if any(KC_SEPARATOR in cell for cell in cells):
         return {}, []
     parts = {cell: _bracketed(cell) or [cell] for cell in cells}
+    kcs = set(chain.from_iterable(parts.values()))
     for joiner in _JOINERS:
-        names = {name for names in parts.values() for name in names}
-        if found := _split_names(names, joiner):
+        if found := _split_names(kcs, joiner):
             parts = {
                 cell: [kc for name in names for kc in found.get(name, [name])]
                 for cell, names in parts.items()
             }
-    split = {cell: names for cell, names in parts.items() if names != [cell]}
+            kcs = set(chain.from_iterable(parts.values()))
     notes = []
-    if several := sorted(cell for cell, names in split.items() if len(names) > 1):
+    if cell := min((cell for cell, names in parts.items() if len(names) > 1), default=None):
+        notes.append(f"Cells such as {cell[:60]!r} were read as several KCs: {listed(parts[cell], 4)}.")
+    if doubtful := [kc for kc in kcs if kcs & {part.strip() for part in re.split("[,;|]", kc)} - {kc}]:
         notes.append(
-            f"Cells such as {several[0][:60]!r} were read as several KCs: {listed(split[several[0]], 4)}."
+            f"These each count as one KC: {listed(sorted(doubtful), 3)}. For several, put ~~ between them."
         )
-    kcs = {name for names in parts.values() for name in names}
-    doubtful = (
-        [kc for kc in sorted(kcs) if any(p.strip() in kcs - {kc} for p in re.split("[,;|]", kc))]
-        if len(kcs) < 1000
-        else []
-    )
-    if doubtful:
-        notes.append(f"These each count as one KC: {listed(doubtful, 3)}. For several, put ~~ between them.")
-    return {cell: KC_SEPARATOR.join(names) for cell, names in split.items()}, notes
+    return {cell: KC_SEPARATOR.join(names) for cell, names in parts.items() if names != [cell]}, notes
 
 
 def _bracketed(cell: str) -> list[str]:
@@ -79,13 +73,14 @@ def _split_names(names: set[str], joiner: str) -> dict[str, list[str]]:
     """The names that this joiner splits."""
     pieces = {name: name.split(joiner) for name in names if joiner in name and name.count(joiner) < 50}
     stripped = {name: [piece.strip() for piece in cut if piece.strip()] for name, cut in pieces.items()}
-    known = set(names)
+    known = set(names)  # A whole cell is a KC.
     if joiner in _PUNCTUATION:
-        uses = Counter(piece for cut in stripped.values() for piece in set(cut))
-        known |= {piece for piece, count in uses.items() if count > 1 or piece.isdecimal()}
-    split = {
-        name: parts for name, cut in pieces.items() if (parts := _known_runs(cut, joiner, known - {name}))
-    }
+        # So is a piece that comes with different partners.
+        partners: dict[str, set[str]] = {}
+        for cut in stripped.values():
+            partners |= {piece: partners.get(piece, set(cut)).intersection(cut) for piece in cut}
+        known |= {piece for piece, always in partners.items() if len(always) == 1 or piece.isdecimal()}
+    split = {name: parts for name, cut in pieces.items() if (parts := _known_runs(cut, joiner, known))}
     is_rare_in_names = joiner in _PUNCTUATION[:4]
     # Once a mark is seen to join KCs, a part that never stands alone is a KC too.
     if is_rare_in_names and (split or any(piece in names for cut in stripped.values() for piece in cut)):
@@ -107,7 +102,7 @@ def _known_runs(pieces: list[str], joiner: str, known: set[str]) -> list[str]:
     found: dict[int, list[str]] = {0: []}
     for stop in range(1, len(pieces) + 1):
         for start in sorted(found, reverse=True):
-            if (name := joiner.join(pieces[start:stop]).strip()) in known:
+            if stop - start < len(pieces) and (name := joiner.join(pieces[start:stop]).strip()) in known:
                 found[stop] = [*found[start], name]
                 break
     return found.get(len(pieces), [])

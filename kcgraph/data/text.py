@@ -96,7 +96,7 @@ def read_text(path: Path, encoding: str | None = None) -> Text:
         raise KcgraphError(f"{path} is JSON, not a table. Save it as CSV, with a row for each answer.")
     if data.find(b"\n", 0, limits.MAX_LINE_BYTES) < 0:
         data = data.replace(b"\r", b"\n")
-    sample = data[:_SAMPLE_BYTES].decode(errors="ignore")
+    sample = data[:_SAMPLE_BYTES].replace(b"\0", b"").decode(errors="ignore")
     dialects = [dialect for dialect in _DIALECTS if str(dialect.delimiter) in sample] or [_SPACES]
     scores = ConsistencyDetector(skip=False).compute_consistency_scores(sample, dialects)
     best = max(dialects, key=lambda dialect: (scores[dialect].Q, scores[dialect].P))

@@ -198,7 +198,11 @@ def _parsed(text: str) -> float | None:
 
 def _offset(zone: str) -> float | None:
     """The seconds to add to a clock in this zone, to have UTC."""
-    return 0.0 if zone in ("", "z", "utc") else _parsed(f"1 January 1970 00:00 {zone.upper()}")
+    return (
+        0.0
+        if zone in ("", "z", "utc", "h", "uhr", "uur")
+        else _parsed(f"1 January 1970 00:00 {zone.upper()}")
+    )
 
 
 def _clock_seconds(clocks: pl.Expr) -> pl.Expr:

@@ -1,4 +1,5 @@
 import pytest
+import xlsxwriter
 
 
 @pytest.fixture
@@ -10,6 +11,21 @@ def write(tmp_path):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content if isinstance(content, bytes) else content.encode(encoding))
         return path
+
+    return save
+
+
+@pytest.fixture
+def workbook(tmp_path):
+    """Save comma-separated text as the sheets of a workbook, and give its path."""
+
+    def save(sheets, name="book.xlsx"):
+        with xlsxwriter.Workbook(tmp_path / name, {"strings_to_numbers": True}) as book:
+            for title, text in sheets.items():
+                sheet = book.add_worksheet(title)
+                for at, row in enumerate(text.splitlines()):
+                    sheet.write_row(at, 0, row.split(","))
+        return tmp_path / name
 
     return save
 
@@ -30,3 +46,9 @@ def listing():
         ]
 
     return answers
+
+
+@pytest.fixture
+def notes():
+    """A log's notes as one text."""
+    return lambda log: "\n".join(log.reading.notes)

@@ -189,3 +189,56 @@ def test_four_line_files_have_items_and_may_write_an_answer_for_each_kc(write, l
 def test_a_broken_research_file_names_its_row(write, rest, message):
     with pytest.raises(KcgraphError, match=message):
         read_log(write("3\n1,2,3\n0,1,1\n" + rest))
+
+
+def test_assistments_2017_counts_the_first_action_on_a_problem(write, listing):
+    rows = "s,a,p,10,0,1\ns,a,p,11,0,1\ns,a,p,12,1,2\ns,a,q,13,1,1\n"
+    log = read_log(write("studentId,skill,problemId,startTime,correct,attemptCount\n" + rows))
+    assert listing(log) == [("s", "p", "a", 0), ("s", "q", "a", 1)]
+
+
+def test_datashop_from_r_has_points_for_brackets_and_a_study_trial_is_no_answer(write, listing):
+    log = read_log(write("Anon.Student.Id,Problem.Name,Outcome,KC..Default.\ns,p,STUDY,a\ns,p,CORRECT,a\n"))
+    assert (listing(log), log.reading.dropped) == ([("s", "p", "a", 1)], {"study trial": 1})
+
+
+def test_eedi_2020_has_no_order(write):
+    log = read_log(write("QuestionId,UserId,AnswerId,IsCorrect,AnswerValue\n4,3,34,0,2\n1,3,9,1,2\n"))
+    assert (log.reading.format, log.ordered, len(log)) == ("eedi", False, 2)
+
+
+def test_progsnap2_may_score_each_test_and_keep_code_in_folders(write, listing):
+    events = (
+        "Submit,1,s,p,a,,\nRun.Test,2,s,p,a,1,1\nRun.Test,3,s,p,a,1,0\nSubmit,4,s,p,b,,\n"
+        "Run.Test,5,s,p,b,4,1\n"
+    )
+    path = write(
+        "EventType,Order,SubjectID,ProblemID,CodeStateID,ParentEventID,Score\n" + events, "MainTable.csv"
+    )
+    write("x = 1", "CodeStates/a/main.py"), write("x = 2", "CodeStates/b/main.py")
+    log = read_log(path.parent)
+    assert (log.correct.tolist(), log.code.tolist()) == ([0, 1], ["x = 1", "x = 2"])
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "70,3\n1,2,3\n4,5_6,4\n1,0,1\nNA\nNA\n",
+        "70,3\n3,2,1\n4,5_6,4\n1,0,1\n30,20,10\n5,5,5\n",
+        'fold,uid,questions,concepts,responses\n0,70,"1,2,3,-1","4,5_6,4,-1","1,0,1,-1"\n',
+        'uid,questions,concepts,responses,is_repeat\n70,"1,2,2,3","4,5,6,4","1,0,0,1","0,0,1,0"\n',
+    ],
+)
+def test_pykt_has_several_layouts(write, listing, content):
+    assert listing(read_log(write(content))) == [
+        ("70", "1", "4", 1),
+        ("70", "2", "5~~6", 0),
+        ("70", "3", "4", 1),
+    ]
+
+
+def test_sequences_that_are_sorted_by_kc_keep_their_order_within_each(write, listing):
+    log = read_log(write("4\n1,1,2,2\n0,1,1,0\n" * 12))
+    first = listing(log)[:4]
+    assert log.ordered
+    assert [[mark for _, _, kcs, mark in first if kcs == kc] for kc in "12"] == [[0, 1], [1, 0]]

@@ -119,3 +119,10 @@ def test_a_q_matrix_may_name_its_kcs_and_keeps_guarded_text(write):
 def test_a_q_matrix_that_does_not_fit_says_why(read, qmatrix, message):
     with pytest.raises(KcgraphError, match=message):
         read(MATRIX, qmatrix)
+
+
+def test_the_row_numbers_of_r_match_by_position(read):
+    assert (
+        read('"V1" "V2" "V3"\n"1" 1 0 NA\n"2" NA 1 1\n', '"KC1" "KC2"\n"1" 1 0\n"2" 1 1\n"3" 0 1\n')
+        == EXPECTED
+    )

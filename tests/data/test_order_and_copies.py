@@ -124,3 +124,9 @@ def test_a_log_that_is_read_already_passes_through(log, frame):
     assert not read_log(log, unordered=True).ordered
     with pytest.raises(KcgraphError, match="qmatrix applies when a file is read"):
         read_log(log, qmatrix=frame)
+
+
+def test_the_same_answer_in_the_same_second_counts_once(write, notes):
+    log = read_log(write("student,item,kc,correct,time\n" + "s,q,a,1,2024-03-03 10:01:07\n" * 2))
+    assert len(log) == 1
+    assert "count once" in notes(log)

@@ -190,8 +190,7 @@ def test_free_text_taken_for_the_kc_is_refused():
 
 
 def test_too_many_rows_are_refused_before_they_are_parsed(write, monkeypatch):
-    for module in (limits,):
-        monkeypatch.setattr(module, "MAX_ANSWERS", 1000)
+    monkeypatch.setattr(limits, "MAX_ANSWERS", 1000)
     with pytest.raises(KcgraphError, match="the limit is 1,000"):
         read_log(write(HEADER + "not,even,a,result,here\n" * 60_000))
 
@@ -208,3 +207,30 @@ def test_a_small_table_may_have_no_rows_but_not_lack_a_column(write):
     assert read_columns(path, ["prerequisite", "dependent"]).is_empty()
     with pytest.raises(KcgraphError, match="no column 'kc'"):
         read_columns(path, ["kc"])
+
+
+def test_two_stray_quotation_marks_do_not_swallow_the_rows_between(write):
+    with pytest.raises(KcgraphError, match="row 3: a quotation mark"):
+        read_log(write(HEADER + 'a,q1,A,1,1\na,q2,"B,0,2\na,q3,B,1,3\na,q4,C",1,4\n'))
+
+
+def test_a_large_file_reads_as_a_small_one(write, listing, monkeypatch):
+    monkeypatch.setattr("kcgraph.data.text.SMALL_BYTES", 0)
+    for name in ("titles", "semicolons and decimal commas", "empty rows", "unicode text from excel"):
+        assert listing(read_log(write(SAVED[name]))) == EXPECTED
+
+
+def test_a_line_or_a_name_past_its_limit_is_refused(write):
+    with pytest.raises(KcgraphError, match="line 1: the line is over 4 MB"):
+        read_log(write(gzip.compress(b"a" * (5 << 20), 1)))
+    with pytest.raises(KcgraphError, match=r"over 10,000 characters.* kc column"):
+        read_log(pl.DataFrame({"student": "s", "kc": "k" * 10_001, "correct": 1}))
+
+
+def test_a_far_cell_is_refused_before_room_is_made_for_it(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "log.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["student", "kc", "correct"])
+        sheet.write("XFD1048576", "x")
+    with pytest.raises(KcgraphError, match="row 1,048,576 and column 16,384"):
+        read_log(tmp_path / "log.xlsx")

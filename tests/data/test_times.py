@@ -81,3 +81,62 @@ def test_a_date_column_and_a_time_column_make_one_time(write):
 def test_an_answer_with_no_time_is_dropped_unless_none_has_one(write):
     assert read_log(write("student,kc,correct,time\ns,a,1,1\ns,b,1,\n")).reading.dropped == {"no time": 1}
     assert read_log(write("student,kc,correct,time\ns,a,1,\ns,b,1,\n")).time is None
+
+
+ORDERS = {
+    "a duration beside a timestamp": "time,submitted_at\n45,2024-03-01 10:05\n60,2024-03-01 10:09\n"
+    "12,2024-03-01 10:00",
+    "a timestamp under another name": "time_taken,time_done\n5,1420000000200000\n3,1420000000300000\n"
+    "9,1420000000100000",
+    "any name": "dob,logged\n2010-01-01,2024-03-02 08:00\n2010-01-01,2024-03-02 09:00\n"
+    "2010-01-01,2024-03-01 10:00",
+    "a date that never changes": "term start,time\n2024-01-08,2\n2024-01-08,3\n2024-01-08,1",
+    "a clock in another language": "Datum,Uhrzeit\n14.03.2024,9:00\n14.03.2024,10:00 Uhr\n13.03.2024,11:00",
+    "a clock under any name": "day,at\n2024-03-14,9:00 am\n2024-03-14,1:00 pm\n2024-03-13,11:00 pm",
+    "a date and a stopwatch": "date,time\n2024-03-14,00:00:50\n2024-03-15,00:00:20\n2024-03-13,00:01:00",
+    "a day as a number": "date,time\n20240314,09:00\n20240314,10:00\n20240313,11:00",
+    "a date in three columns": "year,month,day\n2024,2,1\n2024,2,9\n2024,1,30",
+    "a day and a count": "date,order\n2024-03-14,2\n2024-03-14,10\n2024-03-14,1",
+    "numbered weeks": "time\nweek2\nweek10\nWeek 1",
+    "a column of weeks": "week\nW2\nW10\nW1",
+    "the year first in two digits": "time\n24-04-02\n24-05-01\n24-03-28",
+    "zones by name": "time\n2024-11-03 01:10 EST\n2024-11-03 01:20 EST\n2024-11-03 01:50 EDT",
+    "months in french": "date\n2 février 2024\n1 août 2024\n30 décembre 2023",
+    "korean afternoons": "time\n2024. 3. 4. 오후 1:00\n2024. 3. 4. 오후 2:00\n2024. 3. 4. 오전 9:00",
+}
+
+
+@pytest.mark.parametrize("columns", ORDERS.values(), ids=ORDERS)
+def test_the_true_order_is_found(write, columns):
+    starts = ("student,kc,correct", "s,k,0.5", "s,k,1", "s,k,0")
+    path = write(
+        "".join(f"{start},{rest}\n" for start, rest in zip(starts, columns.splitlines(), strict=True))
+    )
+    log = read_log(path)
+    assert (log.correct.tolist(), log.ordered) == ([0, 0.5, 1], True)
+
+
+@pytest.mark.parametrize("form", ["{}", "0:{:02}", "{}.5"])
+def test_a_time_that_may_be_a_duration_is_asked_about_and_both_answers_work(write, form):
+    rows = "".join(f"s,k,{at / 10},{form.format(spent)}\n" for at, spent in enumerate((45, 58, 12, 8, 30)))
+    path = write("student,kc,correct,time\n" + rows)
+    with pytest.raises(KcgraphError, match=r"time spent.*--column time= .*--column time=time"):
+        read_log(path)
+    assert read_log(path, columns={"time": ""}).row.tolist() == [0, 1, 2, 3, 4]
+    assert read_log(path, columns={"time": "time"}).row.tolist() == [3, 2, 4, 0, 1]
+
+
+def test_newest_first_rows_turn_the_attempts_of_one_day_round_too(write):
+    rows = "s,k,1,2024-03-02\ns,k,0.5,2024-03-01\ns,k,0,2024-03-01\n"
+    assert read_log(write("student,kc,correct,date\n" + rows)).correct.tolist() == [0, 0.5, 1]
+
+
+def test_a_time_of_zero_throughout_leaves_the_order_to_the_rows(write):
+    log = read_log(write("student,kc,correct,timestamp\ns,b,1,0\ns,a,0,0\ns,b,0,0\n"))
+    assert (log.ordered, log.row.tolist()) == (True, [0, 1, 2])
+
+
+def test_one_file_settles_the_dates_of_another(write):
+    rows = "student,kc,correct,date\ns,k,1,{}\n"
+    log = read_log([write(rows.format("01/03/2024"), "a.csv"), write(rows.format("13/02/2024"), "b.csv")])
+    assert log.row.tolist() == [1, 0]

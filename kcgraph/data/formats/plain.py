@@ -3,87 +3,100 @@
 import polars as pl
 
 from kcgraph.data import names
-from kcgraph.data.answers import (
-    Answers,
-    NotALogError,
-    Roles,
-    long_answers,
-    positions_in,
-    unread_note,
-    with_user_columns,
-)
+from kcgraph.data.answers import Answers, NotALogError, Roles, long_answers, positions_in, unread_note
 from kcgraph.data.options import Settings
-from kcgraph.data.results import number
-from kcgraph.data.roles import free_columns, kc_column, people, quiz_column, time_column
+from kcgraph.data.roles import date_column, free_columns, kc_column, people, quiz_column, typed
 from kcgraph.data.table import Table
-from kcgraph.data.wide import mark_against_key
 from kcgraph.errors import KcgraphError
 from kcgraph.wording import listed
+
+_DAY_NAMES = names.words("date, day, datum, fecha")
+_COUNT_OR_CLOCK = r"^(\d+(\.\d+)?|(0?[1-9]|1\d|2[0-3]):\d\d(:\d\d)?)$"
+
+
+class _Chooser:
+    """Gives each role its column, from those that no role has yet."""
+
+    def __init__(self, table: Table, settings: Settings) -> None:
+        self.table, self.fixed = table, settings.columns
+        self.free = free_columns(table, settings)
+        self.roles = {role: table.required(name) for role, name in settings.columns.items() if name}
+
+    def give(self, role: str, cells: pl.Expr | None) -> None:
+        if cells is not None and role not in self.fixed and role not in self.roles:
+            self.roles[role] = cells
+            self.free.difference_update(positions_in(cells))
+
+    def named(self, *known: str) -> pl.Expr | None:
+        return self.table.column(*known, among=self.free)
 
 
 def read_plain(table: Table, settings: Settings) -> Answers:
     """A row for each answer. The columns that get no role are named in a note."""
-    roles = _roles(table, settings)
-    chosen = {
-        role: cells for role, cells in with_user_columns(table, settings, roles).items() if cells is not None
-    }
-    _require_roles(table, chosen)
-    answers = long_answers(table, settings, roles)
-    mark_against_key(answers)
-    used = {
-        at for cells in (*chosen.values(), *roles.values()) if cells is not None for at in positions_in(cells)
-    }
-    likely = table.find_all(*names.KC, *names.TIME, *names.CORRECT, *names.PERSON)
-    unread = [at for at in dict.fromkeys([*likely, *range(len(table.header))]) if at not in used]
-    answers.notes += unread_note(table, unread, " To use one, give --column ROLE=NAME.")
+    chooser = _Chooser(table, settings)
+    _choose_result(chooser)
+    chooser.give("item", chooser.named(*names.ITEM, "question text", "item text"))
+    chooser.give("kc", kc_column(table, chooser.free))
+    chooser.give("kc_name", None if "kc" in settings.columns else chooser.named(*names.KC_NAME))
+    for role, known in (("text", names.ITEM_TEXT), ("out_of", names.OUT_OF), ("code", names.CODE)):
+        chooser.give(role, chooser.named(*known))
+    for role, cells in people(table, chooser.free, rows_are_students=False).items():
+        chooser.give(role, cells)
+    chooser.give("quiz", quiz_column(table, chooser.free))
+    _choose_time(chooser)
+    _require_roles(table, chooser.roles)
+    answers = long_answers(table, settings, chooser.roles)
+    likely = table.find_all(*names.KC, *names.TIME, *names.CORRECT, *names.PERSON, among=chooser.free)
+    answers.notes += unread_note(
+        table, [*likely, *sorted(chooser.free)], " To use one, give --column ROLE=NAME."
+    )
     return answers
 
 
-def _roles(table: Table, settings: Settings) -> dict[str, pl.Expr | None]:
-    """Each role takes its column from those that are left."""
-    free, roles = free_columns(table, settings), dict[str, pl.Expr | None]()
+def _choose_result(chooser: _Chooser) -> None:
+    """A result, or else a response and its key. A column named ``correct`` may hold the right letter."""
+    table = chooser.table
+    result, response = (table.find(*known, among=chooser.free) for known in (names.CORRECT, names.RESPONSE))
+    key = table.find(*names.KEY, among=chooser.free)
+    if result is not None and result != response:
+        key = result if table.share(result, "^[A-Ea-e]$") > 0.9 and table.keys[result] == "correct" else None
+    if response is not None and key is not None and "correct" not in chooser.fixed:
+        chooser.give("correct", table.text(response))
+        chooser.give("key", table.text(key))
+    chooser.give("correct", chooser.named(*names.CORRECT))
 
-    def assign(role: str, cells: pl.Expr | None) -> None:
-        if cells is not None and (role not in settings.columns or role == "time"):
-            roles[role] = cells
-            free.difference_update(positions_in(cells))
 
-    def named(*known: str) -> pl.Expr | None:
-        return table.joined(table.find_all(*known, among=free)[:1], "")
-
-    if (
-        named(*names.KEY) is not None
-        and named(*names.CORRECT[:-2]) is None
-        and "correct" not in settings.columns
-    ):
-        assign("correct", named(*names.RESPONSE))
-        assign("key", named(*names.KEY))
-    else:
-        assign("correct", named(*names.CORRECT))
-    assign("item", named(*names.ITEM))
-    assign("kc", kc_column(table, free))
-    assign("kc_name", named(*names.KC_NAME))
-    assign("text", named(*names.ITEM_TEXT) if "item" in roles or "item" in settings.columns else None)
-    if "item" not in roles:
-        assign("item", named("question text", "item text"))
-    assign("out_of", named(*names.OUT_OF))
-    assign("code", named(*names.CODE))
-    for role, cells in people(table, free, rows_are_students=False).items():
-        assign(role, cells)
-    assign("quiz", quiz_column(table, free))
-    assign("time", time_column(table, settings, free))
-    if "time" not in roles:
-        assign("time", None if "time" in settings.columns else named(*names.ORDER))
-    elif (order := table.find(*names.ORDER, among=free)) is not None and table.share(order, r"^\d+$") == 1:
-        assign("order", number(table.text(order)))
-    return roles
+def _choose_time(chooser: _Chooser) -> None:
+    """A date beats a number, which may be a duration. Beside a mere day, a number may give the ``order``."""
+    table, name = chooser.table, chooser.fixed.get("time")
+    if name is not None:
+        if name and table.share(at := table.position(name), r"\d:\d\d") == 0:
+            clocks = [other for other in chooser.free if table.share(other, r"^\d\d?:\d\d") > 0.5]
+            if (date := date_column(table, [at, *clocks])) is not None:
+                chooser.roles["time"] = date
+                chooser.free.difference_update(positions_in(date))
+        return
+    chooser.give("time", date_column(table, chooser.free, chooser.roles.get("student")))
+    is_timed = "time" in chooser.roles and any(
+        table.share(at, r"\d:\d\d|\d{10}") for at in positions_in(chooser.roles["time"])
+    )
+    numbers = table.find_all(*_DAY_NAMES, *names.TIME, *names.ORDER, among=chooser.free)
+    numbers = [at for at in numbers if table.sample[at]] or numbers[:1]
+    if "time" not in chooser.roles and numbers:
+        chooser.give("time", typed(table, first := numbers.pop(0)))
+        is_timed = first not in table.find_all(*_DAY_NAMES)
+    orders = table.find_all(*names.ORDER)
+    numbers = [
+        at for at in numbers if (at in orders or not is_timed) and table.share(at, _COUNT_OR_CLOCK) > 0.9
+    ]
+    chooser.give("order", table.joined(numbers[:1], ""))
 
 
 def _require_roles(table: Table, roles: Roles) -> None:
     missing = [role for role in ("student", "correct") if role not in roles]
     missing += [] if roles.keys() & {"item", "kc"} else ["kc"]
-    if len(missing) == 3 and all(
-        name in cells or name.isdecimal() for name, cells in zip(table.header[:2], table.sample, strict=False)
+    if len(missing) == 3 and any(
+        name in cells for name, cells in zip(table.header, table.sample, strict=True)
     ):
         raise NotALogError(f"{table.name} has no header. Add a first row such as student,item,kc,correct.")
     if missing:
@@ -94,6 +107,6 @@ def _require_roles(table: Table, roles: Roles) -> None:
             "responses with a row named Key."
         )
     for role, cells in roles.items():
-        for name in (table.header[at] for at in positions_in(cells)) if cells is not None else ():
+        for name in (table.header[at] for at in positions_in(cells)):
             if table.header.count(name) > 1:
                 raise KcgraphError(f"{table.name} has two columns named {name!r}. Keep one as {role}.")

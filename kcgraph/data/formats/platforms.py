@@ -9,19 +9,18 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
+import numpy as np
 import polars as pl
 
 from kcgraph.data import names
-from kcgraph.data.answers import Answers, NotALogError, Roles
+from kcgraph.data.answers import Answers, NotALogError, Roles, unread_note
 from kcgraph.data.options import Settings
 from kcgraph.data.results import is_blank, number
 from kcgraph.data.table import Table
-from kcgraph.data.times import DATE
+from kcgraph.data.times import DATE, TimeReader
 from kcgraph.data.wide import (
     ItemColumn,
-    keep_first_attempts,
     row_roles,
-    settle_marks,
     student_rows,
     wide_answers,
 )
@@ -38,7 +37,7 @@ _MOODLE_GRADE = re.compile(rf"\D+/{_MARK}")
 _UNFINISHED = r"(?i)^\s*(in progress|never submitted|overdue|not started|abandoned)\s*$"
 _CANVAS_QUESTION = re.compile(r"\d+:(?:\s(.*))?", re.DOTALL)
 _CANVAS_ASSIGNMENT = re.compile(r".+[(\uff08]\d+[)\uff09]", re.DOTALL)
-_GRADESCOPE_QUESTION = re.compile(rf"(.+?)\s*\({_MARK} pts?\)", re.DOTALL)
+_GRADESCOPE_QUESTION = re.compile(rf"(.+?)\s*[(\uff08]{_MARK} pts?[)\uff09]", re.DOTALL)
 
 
 def read_moodle(table: Table, settings: Settings) -> Answers | None:
@@ -48,42 +47,53 @@ def read_moodle(table: Table, settings: Settings) -> Answers | None:
         for at, name in enumerate(table.header)
         if (match := _MOODLE_QUESTION.fullmatch(name))
     ]
-    before = range(items[0].position if items else 0)
-    grade = next((at for at in before if _MOODLE_GRADE.fullmatch(table.header[at])), None)
-    dates = [at for at in before if table.share(at, DATE) > 0.5]
-    state = table.find("State", "Status", among=before)
-    if not items or (state is None and (grade is None or not dates)):
+    if not items:
         return None
-    roles = row_roles(table, settings, range(items[0].position, len(table.header)))
-    about = range(min(at for at in (state, *dates, grade) if at is not None))
-    roles |= _moodle_people(table, about, roles)
-    drop = {}
-    if state is not None:
-        drop["unfinished attempt"] = table.text(state).str.contains(_UNFINISHED)
+    others = [at for at in range(len(table.header)) if at not in _span(items)]
+    has_grade = any(_MOODLE_GRADE.fullmatch(table.header[at]) for at in others)
+    dates = [at for at in others if table.share(at, DATE) > 0.5]
+    state = table.find("State", "Status", among=others)
+    # A teacher's own sheet may have Q1 /5 and a total too, but Moodle writes decimals.
+    if state is None and not (
+        has_grade and dates and re.search(r"[.,]\d+$", table.header[items[0].position])
+    ):
+        return None
+    roles = row_roles(table, settings, _span(items))
+    roles |= _moodle_people(table, range(min([*dates, *table.find_all("State", "Status")])), roles)
+    drop = {} if state is None else {"unfinished attempt": table.text(state).str.contains(_UNFINISHED)}
     if dates:
-        roles["time"] = table.text(dates[0])
-        drop["not a student"] = is_blank(table.text(dates[0]))
-    if len(dates) > 1:
-        drop["unfinished attempt"] = is_blank(table.text(dates[1])) & ~drop["not a student"]
+        start, end = sorted(dates, key=lambda at: at not in table.find_all(*names.TIME))[0], dates[-1]
+        roles["time"], has_start = table.text(start), ~is_blank(table.text(start))
+        is_open = has_start & is_blank(table.text(end))
+        drop = {
+            "not a student": ~has_start,
+            "unfinished attempt": is_open | drop.get("unfinished attempt", False),
+        }
     # In a finished attempt, a dash is a question left blank, which Moodle's own total scores as zero.
     marking = replace(settings.marking, codes={"-": 0.0, **settings.marking.codes})
-    return _export(table, replace(settings, marking=marking), roles, items, drop)
+    answers = _export(table, replace(settings, marking=marking), roles, items, drop)
+    answers.notes += unread_note(table, sorted(set(_span(items)) - {column.position for column in items}))
+    return answers
 
 
 def _moodle_people(table: Table, about: range, found: Roles) -> Roles:
-    """The two names come first, and then whatever the site knows its users by."""
-    ids = [at for at in about[2:] if table.keys[at] not in ("institution", "department", "city", "country")]
-    ids = [at for at in ids if table.share(at, r"[@\d]") > 0.5]
-    counts = {at: len(set(table.sample[at])) for at in ids}
-    ids = [at for at in ids if counts[at] == max(counts.values())]
+    """In any language, the two names come first, and then whatever the site knows its users by."""
     if len(about) < 2 or table.share(0, "@") or table.share(1, "@"):
         return {}
-    is_split = table.find(*names.FIRST_NAME) == 0 or table.find(*names.LAST_NAME) == 1
-    name = table.joined((0, 1) if is_split else (1, 0), " ")
-    people = len(table.grid.select("c0", "c1").unique())
-    if ids and counts[ids[0]] >= 0.5 * (people - 1):
-        return {"student": table.text(max(ids, key=lambda at: table.share(at, "@"))), "name": name}
-    return {} if found["name"] is not None else {"student": name}
+    is_first_first = table.find(*names.FIRST_NAME) == 0 or table.find(*names.LAST_NAME) == 1
+    name = table.joined((0, 1) if is_first_first else (1, 0), " ")
+    people = table.grid.drop_nulls("c1").head(len(table.sample[1])).n_unique(["c0", "c1"])
+    ids = [
+        at for at in about[2:] if table.share(at, r"[@\d]") > 0.5 and len(set(table.sample[at])) >= people - 1
+    ]
+    if ids:
+        return {
+            "student": table.text(
+                max(ids, key=lambda at: (len(set(table.sample[at])), table.share(at, "@")))
+            ),
+            "name": name,
+        }
+    return {"student": name} if found["name"] is None else {"name": name}
 
 
 def read_canvas_quiz(table: Table, settings: Settings) -> Answers | None:
@@ -96,11 +106,14 @@ def read_canvas_quiz(table: Table, settings: Settings) -> Answers | None:
     ]
     if not items:
         return None
-    roles = row_roles(table, settings, range(items[0].position - 1, len(table.header)))
+    roles = row_roles(table, settings, _span(items, before=1))
     if roles["attempt"] is None and roles["time"] is None:
         # The newest attempts come first.
         roles["attempt"] = -pl.col("row").cast(int)
-    return _export(table, settings, roles, items, has_item_ids=True)
+    answers = _export(table, settings, roles, items, has_item_ids=True)
+    asked = {at for at, name in enumerate(table.header) if _CANVAS_QUESTION.fullmatch(name)}
+    answers.notes += unread_note(table, sorted(asked - {column.position - 1 for column in items}))
+    return answers
 
 
 def read_canvas_new_quiz(table: Table, settings: Settings) -> Answers | None:
@@ -113,7 +126,7 @@ def read_canvas_new_quiz(table: Table, settings: Settings) -> Answers | None:
     items = [
         ItemColumn(at, f"{ids[0]}: {_one_line(table.header[at - 1])}", text=table.header[at - 1])
         for at in points
-        if (ids := table.sample[at - 3])
+        if (ids := [cell.removesuffix(".0") for cell in table.sample[at - 3][:1]])
     ]
     roles = row_roles(table, settings, range(points[0] - 3, len(table.header)))
     return _export(table, settings, roles, items, has_item_ids=True)
@@ -135,9 +148,9 @@ def read_canvas_gradebook(table: Table, settings: Settings) -> Answers | None:
         raise KcgraphError(
             f"{table.name} is a Canvas gradebook with no Points Possible row. Export it again."
         )
-    points = possible.select(number(pl.exclude("row"))).row(0)
+    points = possible.select(number(pl.exclude("row")).fill_nan(None)).row(0)
     items = [ItemColumn(at, table.header[at], points[at] or 0) for at in positions]
-    roles = row_roles(table, settings, range(positions[0], len(table.header)))
+    roles = row_roles(table, settings, _span(items))
     drop = {"not a student": pl.col("row").is_in(above["row"].implode())}
     return _export(table, settings, roles, items, drop, has_item_ids=True)
 
@@ -210,9 +223,9 @@ def read_gradescope(table: Table, settings: Settings) -> Answers | None:
             table, settings, row_roles(table, settings, [column.position for column in items]), items
         )
     items = [
-        ItemColumn(at, title, _highest(table, at + 1), time=table.find(f"{title} - Submission Time"))
+        ItemColumn(at, title, _usual(table, at + 1), time=table.find(f"{title} - Submission Time"))
         for at, (title, after) in enumerate(pairwise(table.header))
-        if title and after.casefold() == f"{title} - max points".casefold()
+        if title and names.key_of(after) == names.key_of(f"{title} - Max Points")
     ]
     if not items:
         return None
@@ -231,24 +244,82 @@ def _export(
     *,
     has_item_ids: bool = False,
 ) -> Answers:
-    """Each student's first attempt. An item with no full mark is out of the highest that anyone got."""
+    """Each student's first attempt, with marks from 0 to 1."""
     rows = student_rows(table, settings, roles, drop)
-    keep_first_attempts(rows, settings)
-    tops = {
-        column: settings.max_score or _highest(table, column.position) or 1.0
-        for column in items
-        if column.out_of is None
-    }
-    if not settings.max_score and any(top != 1 for top in tops.values()):
-        guessed = listed((column.item for column, top in tops.items() if top != 1), 3)
+    everyone = table.grid.filter(pl.col("row").is_in(rows.frame["row"].implode()))
+    _keep_first_attempts(rows, settings)
+    items = list(items)
+    guessed = []
+    for at, column in enumerate(items):
+        if column.out_of is None:
+            marks = number(pl.col(f"c{column.position}"))
+            highest = everyone.select(marks.filter(marks.is_finite()).max()).item()
+            items[at] = replace(column, out_of=settings.max_score or highest or 1.0)
+            guessed += [column.item] if not settings.max_score and highest not in (None, 0, 1) else []
+    if guessed:
         rows.notes.append(
-            f"The file gives no full marks, so each is the highest that anyone got: see {guessed}."
+            f"The full mark is taken to be the highest that anyone got for {listed(guessed, 3)}."
         )
-    items = [replace(column, out_of=tops.get(column, column.out_of)) for column in items]
     answers = wide_answers(table, settings, rows, items)
-    settle_marks(answers, settings)
+    _settle_marks(answers, settings)
     answers.parts[0].has_item_ids = has_item_ids
     return answers
+
+
+def _keep_first_attempts(rows: Answers, settings: Settings) -> None:
+    """Keep each student's row with the lowest ``attempt``, or else the earliest, or else the first."""
+    student = pl.coalesce(role for role in ("student", "name") if role in rows.frame)
+    if not rows.frame.select(student.is_duplicated().any()).item():
+        return
+    if "attempt" not in rows.frame and "time" in rows.frame:
+        # Attempts at one quiz are days apart, so a date that could be two days is read as the nearer.
+        orders = [settings.date_order] if settings.date_order else [None, "dmy", "mdy"]
+        rows.put(attempt=_shortest_reading(rows, orders))
+    first = pl.col("row")
+    if "attempt" in rows.frame:
+        first = first.sort_by("attempt", "row", nulls_last=True)
+    rows.drop(pl.col("row") != first.first().over(student), "not a first attempt")
+
+
+def _shortest_reading(rows: Answers, orders: Sequence[str | None]) -> pl.Series:
+    readings, errors = [], []
+    for order in orders:
+        try:
+            readings.append(TimeReader(rows.place, order).read(rows.frame["time"])[0])
+        except KcgraphError as error:
+            errors.append(error)
+    if not readings:
+        raise errors[0]
+    return min(readings, key=lambda times: np.ptp(times.drop_nulls().to_numpy()) if times.count() else 0)
+
+
+def _settle_marks(answers: Answers, settings: Settings) -> None:
+    """A bonus is full marks, a penalty is none, and other words, such as a status, are no mark."""
+    cells = pl.col("correct").cast(pl.String)
+    in_letters = answers.frame.filter(cells.str.contains(r"^[A-F][+-]?$").mean().over("item") > 0.5)["item"]
+    if len(in_letters):
+        answers.drop(pl.col("item").is_in(in_letters.implode()), "letter grade")
+        skipped = listed(in_letters.unique(maintain_order=True), 5)
+        answers.notes.append(f"These have letter grades and no marks, and were left out: {skipped}.")
+    above, below = (number(cells.str.extract(r"^([^/]+)(?:/([^/]+))?$", group)) for group in (1, 2))
+    capped = (above / below.fill_null(pl.col("out_of"))).clip(0, 1).fill_nan(None)
+    answers.put(mark=settings.marking.result(cells, pl.col("out_of")).fill_nan(None).fill_null(capped))
+    answers.drop(pl.col("mark").is_null(), "no result")
+    unmarked = answers.frame.filter(pl.col("mark").max().over("item") == 0, pl.len().over("item") >= 5)[
+        "item"
+    ]
+    if len(unmarked):
+        answers.notes.append(
+            f"Everyone has 0 for {listed(unmarked.unique(maintain_order=True), 5)}. If that only awaits "
+            "marking, mark it and export again, or leave it out of the Q-matrix."
+        )
+    # As a fraction, which no code or full mark of the user's can change again.
+    answers.put(correct=pl.format("{}/1", "mark").cast(pl.Categorical))
+    answers.remove("mark", "out_of")
+
+
+def _span(items: Sequence[ItemColumn], before: int = 0) -> range:
+    return range(items[0].position - before, items[-1].position + 1)
 
 
 def _told_apart(items: Sequence[ItemColumn]) -> list[ItemColumn]:
@@ -262,8 +333,8 @@ def _told_apart(items: Sequence[ItemColumn]) -> list[ItemColumn]:
     return apart
 
 
-def _highest(table: Table, position: int) -> float:
-    return table.grid.select(number(pl.col(f"c{position}")).max().fill_null(0)).item()
+def _usual(table: Table, position: int) -> float:
+    return table.grid.select(number(pl.col(f"c{position}")).median().fill_null(0)).item()
 
 
 def _number(text: str) -> float:

@@ -139,8 +139,8 @@ def read_progsnap2(table: Table, settings: Settings) -> Answers | None:
     if not table.has("SubjectID", "EventType"):
         return None
     event = table.required("EventType").str.strip_chars().str.to_lowercase()
-    score = table.required(settings.columns.get("correct") or "Score", "Correct")
-    score = pl.when(~is_blank(score)).then(score)
+    result = table.position(settings.columns.get("correct") or "Score", "Correct")
+    score: pl.Expr = pl.when(~is_blank(table.text(result))).then(table.text(result))
     # One submission makes several events, and may have its score on two of them or only on its tests.
     scored = set(
         table.select(event=pl.when(score.is_not_null()).then(event).cast(pl.Categorical))["event"].unique()
@@ -166,14 +166,14 @@ def read_progsnap2(table: Table, settings: Settings) -> Answers | None:
         "code": table.column("CodeStateID" if has_states else "Code"),
     }
     answers = long_answers(table, settings, roles, drop)
+    answers.parts[0].columns["correct"] = table.header[result]
     cells = pl.col("correct").cast(pl.String)
     falls_short = settings.marking.result(cells, settings.max_score or 1.0) < 1
     answers.put(correct=pl.when(falls_short).then(pl.lit("wrong")).otherwise(cells).cast(pl.Categorical))
     if has_states and table.path and (code := _code_states(table.path.parent, answers.frame["code"])):
         answers.put(pl.col("code").replace_strict(code, default=None))
     elif has_states or "code" not in answers.frame:
-        answers.remove("code")
-        answers.parts[0].columns.pop("code", None)
+        answers.forget("code")
         answers.notes.append("There are no CodeStates beside the main table, so no code was read.")
     return answers
 

@@ -88,7 +88,7 @@ def _finished(answers: Answers, settings: Settings) -> Answers:
         answers.put(kc=joined_ids(pl.col("kc")))
     answers.put(pl.col(pl.String).exclude("time").cast(pl.Categorical))
     if settings.unordered or settings.columns.get("time") == "":
-        answers.remove("time")
+        answers.forget("time")
     drop_missing(answers, settings)
     answers.parts[0].is_sequence = True
     return answers

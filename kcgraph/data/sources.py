@@ -1,0 +1,178 @@
+"""Files, folders and sheets: which of them hold answers, and what each is called."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+
+from kcgraph.data.answers import Answers, NotALogError, joined
+from kcgraph.data.formats.registry import KNOWN_COLUMNS, read_answers
+from kcgraph.data.names import natural_key
+from kcgraph.data.options import Settings
+from kcgraph.data.qmatrix import QMatrix, from_tag_sheets, is_tag_sheet
+from kcgraph.data.table import PARQUET, WORKBOOKS, Table, TableSource, read_tables
+from kcgraph.errors import KcgraphError
+from kcgraph.wording import listed
+
+Sources = TableSource | Sequence[TableSource]
+
+_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", *WORKBOOKS, *PARQUET)
+_SUMMARY_SHEET = re.compile(r"(?i)(class )?(summary|overview|totals?|averages?|übersicht|résumé|resumen)")
+_DATE_IN_TITLE = re.compile(
+    r"\b(\d{4}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{2,4}"
+    r"|\d\d?\w{0,2}\.? [^\W\d]{3,} \d{4}|[^\W\d]{3,} \d\d?, \d{4})"
+)
+
+
+def read_sources(
+    sources: Sources, settings: Settings, qmatrix: QMatrix | None
+) -> tuple[Answers, QMatrix | None]:
+    """The answers in all tables, and the Q-matrix: the user's, or else a tag sheet among the tables.
+
+    A sheet, or a file in a folder, that holds no answers is named in a note.
+    """
+    settings = replace(settings, tagged_items=qmatrix.questions if qmatrix else ())
+    every, others = [], []
+    for table, label, is_optional in _tables(sources, settings):
+        try:
+            if is_optional and (
+                _SUMMARY_SHEET.fullmatch(table.sheet) or (qmatrix and qmatrix.name == table.name)
+            ):
+                raise NotALogError(f"{table.name} holds no answers.")
+            every.append(_labelled(read_answers(table, settings), table, label, is_optional))
+        except NotALogError as error:
+            if not is_optional:
+                raise
+            others.append((table, error))
+    if not every:
+        raise max(others, key=lambda pair: len(pair[0].header))[1]
+    _shorten_sheet_labels(every)
+    answers = joined([one for one in every if len(one.frame) or one.dropped] or every[:1])
+    _require_answers(answers)
+    unread = [table for table, _ in others if not qmatrix or qmatrix.name != table.name]
+    tag_sheets = [table for table in unread if is_tag_sheet(table)]
+    if tag_sheets and not qmatrix and "kc" not in answers.frame:
+        qmatrix, unread = from_tag_sheets(tag_sheets), [table for table in unread if table not in tag_sheets]
+        answers.notes.append(f"The KCs come from {listed(map(_short_name, tag_sheets))}.")
+    if unread:
+        answers.notes.append(
+            f"These show no answers, and were not read: {listed(map(_short_name, unread), 8)}."
+        )
+    if left := _left_in_folders(sources):
+        answers.notes.append(f"These in the folder were not read: {listed(left, 8)}.")
+    return answers, qmatrix
+
+
+def _tables(sources: Sources, settings: Settings) -> Iterator[tuple[Table, str, bool]]:
+    """Each table, its file's label, and whether it only came along in a folder or workbook."""
+    files, named = log_files(sources), _paths(sources)
+    for file, label in zip(files, _labels(files), strict=True):
+        for table in read_tables(file, (*KNOWN_COLUMNS, *settings.columns.values()), settings.encoding):
+            if table.path is None:
+                yield replace(table, name=label) if len(files) > 1 else table, label, False
+            else:
+                yield table, label, bool(table.sheet) or table.path not in named
+
+
+def _labelled(answers: Answers, table: Table, label: str, is_optional: bool) -> Answers:
+    part = answers.parts[0]
+    part.label = f"{label}/{table.sheet}" if table.sheet else label
+    part.origin = "sheet" if table.sheet else "folder" if is_optional else "user"
+    dates = set(_DATE_IN_TITLE.findall(" ".join(cell for row in table.titles for cell in row)))
+    part.date = dates.pop() if len(dates) == 1 else None
+    return answers
+
+
+def _shorten_sheet_labels(every: list[Answers]) -> None:
+    """A sheet goes by its own name, unless a sheet of another workbook has it too."""
+    sheets = [answers.parts[0] for answers in every if answers.parts[0].origin == "sheet"]
+    uses = Counter(part.label.rpartition("/")[2] for part in sheets)
+    for part in sheets:
+        if uses[name := part.label.rpartition("/")[2]] == 1:
+            part.label = name
+
+
+def _require_answers(answers: Answers) -> None:
+    if not len(answers.frame):
+        reasons = ", ".join(f"{reason}: {rows:,}" for reason, rows in answers.dropped.items())
+        raise KcgraphError(
+            f"{answers.name} has no answers" + (f". Rows dropped, by reason: {reasons}." if reasons else ".")
+        )
+
+
+def log_files(sources: Sources) -> list[TableSource]:
+    """The files and frames that a source stands for: each folder gives way to its tables, by name."""
+    found: dict[object, TableSource] = {}
+    for one in sources if isinstance(sources, list | tuple) else [sources]:
+        if not isinstance(one, str | os.PathLike):
+            found[id(one)] = one
+        else:
+            found |= {
+                path.resolve(): path
+                for path in (_tables_in(Path(one)) if Path(one).is_dir() else [Path(one)])
+            }
+    if not found:
+        raise KcgraphError("No log was given.")
+    return list(found.values())
+
+
+def _paths(sources: Sources) -> list[Path]:
+    every = sources if isinstance(sources, list | tuple) else [sources]
+    return [Path(one) for one in every if isinstance(one, str | os.PathLike)]
+
+
+def _files_in(folder: Path) -> list[Path]:
+    """At any depth, less those that are hidden."""
+    paths = [
+        path
+        for path in folder.rglob("*")
+        if path.is_file()
+        and not any(part.startswith((".", "_", "~$")) for part in path.relative_to(folder).parts)
+    ]
+    return sorted(paths, key=lambda path: natural_key(path.as_posix()))
+
+
+def _tables_in(folder: Path) -> list[Path]:
+    """A ProgSnap2 main table; or the folder's own tables and a partitioned data set; or else any tables."""
+    paths = [path for path in _files_in(folder) if path.suffix.lower() in _SUFFIXES]
+    main_tables = [path for path in paths if path.name.lower().startswith("maintable.")]
+    own = [
+        path
+        for path in paths
+        if path.parent == folder or (path.suffix in PARQUET and "=" in path.parent.name)
+    ]
+    if chosen := main_tables or own or paths:
+        return chosen
+    raise KcgraphError(f"The folder {folder} holds no CSV, TSV, xlsx or parquet file.")
+
+
+def _left_in_folders(sources: Sources) -> list[str]:
+    """The subfolders and files that were not opened. ProgSnap2's reader sees to its own."""
+    folders = [path for path in _paths(sources) if path.is_dir()]
+    opened = {file.resolve() for file in log_files(sources) if isinstance(file, Path)} if folders else set()
+    left = (
+        path.relative_to(folder).parts[0] + "/" * (path.parent != folder)
+        for folder in folders
+        for path in _files_in(folder)
+        if path.resolve() not in opened
+    )
+    return [name for name in dict.fromkeys(left) if not name.lower().startswith(("codestate", "datasetmeta"))]
+
+
+def _labels(sources: list[TableSource]) -> list[str]:
+    """A short name for each source: a file's stem, with as many of its folders as tell them all apart."""
+    paths = [
+        Path(os.fspath(source).removesuffix(".gz")).resolve().with_suffix("").parts
+        if isinstance(source, str | os.PathLike)
+        else (f"Frame {at}",)
+        for at, source in enumerate(sources, 1)
+    ]
+    depth = next(depth for depth in count(1) if len({path[-depth:] for path in paths}) == len(set(paths)))
+    return ["/".join(path[-depth:]) for path in paths]
+
+
+def _short_name(table: Table) -> str:
+    return table.sheet or Path(table.name).name
