@@ -13,7 +13,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import polars as pl
 
-from kcgraph.arrays import Ints, logit, sigmoid
+from kcgraph.arrays import Floats, Ints, logit, sigmoid
 from kcgraph.data.log import KC_SEPARATOR
 from kcgraph.diagnosis.causes import trust
 from kcgraph.diagnosis.next_steps import NextStep, next_steps
@@ -22,7 +22,7 @@ from kcgraph.files import PathLike
 from kcgraph.graphs.lookup import KCLookup
 from kcgraph.kt.history import HistoryTracer
 from kcgraph.kt.proficiency import ProficiencyTracer
-from kcgraph.kt.records import LiveRecord, LiveRecords
+from kcgraph.kt.records import LiveRecord, LiveRecords, weighed
 from kcgraph.kt.tracer import STATES, Estimate
 from kcgraph.run import Run
 
@@ -116,22 +116,21 @@ class Student:
         kcs = np.arange(len(self._course.ids)) if kcs is None else kcs
         return self._course.model.estimate(LiveRecords(self._record, kcs))
 
-    def _standing(self) -> tuple[np.ndarray, Ints, Ints]:
+    def _standing(self) -> tuple[Floats, Ints, Ints]:
         """(KCs,) Mastery, the number of answers, and the state."""
-        estimate, answers = self._estimate(), np.zeros(len(self._course.ids), int)
-        for kc, (count, *_) in self._record.on_kc.items():
-            answers[kc] = count
-        return estimate.rounded, answers, estimate.states(answers, self._course.threshold)
+        records = LiveRecords(self._record, np.arange(len(self._course.ids)))
+        estimate = self._course.model.estimate(records)
+        weight, own = weighed(records.own()[0], records.ordered)
+        answers, share_right = own.answers.astype(int), own.right / np.maximum(weight, 1)
+        return estimate.rounded, answers, estimate.states(answers, share_right, self._course.threshold)
 
 
 class _Course:
     """What the students of one run share. KCs are in the order of the run's graph."""
 
     def __init__(self, run: Run) -> None:
-        self.graph, self.threshold = (
-            run.kc_graph.likely,
-            float(run.overview.settings["threshold"]),
-        )
+        self.graph = run.kc_graph.likely
+        self.threshold = float(run.overview.settings["threshold"])
         self.ids = tuple(self.graph.index)
         model = _model(run)
         self.model = model.aligned(model.items, self.ids)
@@ -174,15 +173,10 @@ def _model(run: Run) -> ProficiencyTracer:
     if isinstance(tracer, ProficiencyTracer):
         return tracer
     right = pl.col("answers") * pl.col("success_rate")
-    kcs, answers, right_answers = (
-        run.mastery.group_by("kc", maintain_order=True)
-        .agg(pl.sum("answers"), right=right.sum())
-        .get_columns()
-    )
+    totals = run.mastery.group_by("kc").agg(pl.sum("answers"), right=right.sum()).sort("kc")
     edges = {(edge.prerequisite, edge.dependent): trust(edge) for edge in run.kc_graph.likely.edges}
-    return ProficiencyTracer.from_counts(
-        kcs.to_list(), answers.to_numpy(), right_answers.to_numpy(), edges, True
-    )
+    counts = totals["answers"].to_numpy(), totals["right"].to_numpy()
+    return ProficiencyTracer.from_counts(totals["kc"].to_list(), *counts, edges, ordered=True)
 
 
 def _credit(correct: float) -> float:

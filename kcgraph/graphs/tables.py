@@ -7,6 +7,8 @@ from kcgraph.kt.tracer import STATES
 
 _BOTTLENECK_SHARE = 0.1
 """A KC in which fewer of its students are weak holds no class back."""
+_PRIOR_STUDENTS = 20
+"""The ranking adds this many students who are not weak, so that a KC which few met cannot lead by luck."""
 _EDGE_COLUMNS = {
     "prerequisite": pl.String,
     "dependent": pl.String,
@@ -57,13 +59,16 @@ def bottlenecks(graph: KCGraph, mastery: pl.DataFrame) -> pl.DataFrame:
     They are ranked by the share of their students who are weak, times log(1 + the KCs that build on them by
     likely edges). Without the logarithm the first KCs of a course, which are its easiest, would always lead.
     """
-    share = pl.col("weak") / pl.sum_horizontal(STATES)
-    table = state_counts(graph, mastery).select(
-        "kc", "weak", weak_share=share.fill_nan(0), leads_to=pl.Series(graph.likely.leads_to, dtype=pl.Int64)
+    students = pl.sum_horizontal(STATES)
+    table = state_counts(graph, mastery).with_columns(
+        weak_share=(pl.col("weak") / students).fill_nan(0),
+        leads_to=pl.Series(graph.likely.leads_to, dtype=pl.Int64),
     )
-    score = pl.col("weak_share") * pl.col("leads_to").log1p()
     hard = table.filter(pl.col("leads_to") > 0, pl.col("weak_share") >= _BOTTLENECK_SHARE)
-    return hard.sort(score, descending=True, maintain_order=True)
+    score = pl.col("weak") / (students + _PRIOR_STUDENTS) * pl.col("leads_to").log1p()
+    return hard.sort(score, descending=True, maintain_order=True).select(
+        "kc", "weak", "weak_share", "leads_to"
+    )
 
 
 def kc_table(graph: KCGraph, mastery: pl.DataFrame) -> pl.DataFrame:

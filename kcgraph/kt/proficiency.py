@@ -1,13 +1,12 @@
 """The default model of mastery: the chance that a student answers a typical item of a KC right.
 
-That chance is one of five ``RATES``. Its prior is tilted by what speaks for the student (see ``SIGNS``), and
+That chance is one of five ``RATES``. Its prior is tilted by the ``FEATURES`` of the student and the KC, and
 always keeps a little weight on the two extremes. Their answers on the KC, the recent ones counting most, are
 the likelihood, and mastery is the posterior mean. docs/students.md has the equations.
 """
 
 from __future__ import annotations
 
-import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -21,17 +20,28 @@ from kcgraph.data.log import Log
 from kcgraph.data.sampling import enough, shards, shuffled
 from kcgraph.kt.ids import UNSEEN, positions
 from kcgraph.kt.practice import Practice
-from kcgraph.kt.records import DECAY, FORM_DECAYS, KC_DECAYS, LogRecords, LogSums, OnKC, Records
+from kcgraph.kt.records import (
+    DECAY,
+    FORM_DECAYS,
+    KC_DECAYS,
+    LogRecords,
+    LogSums,
+    OnKC,
+    Records,
+    faded,
+    total_weight,
+    weighed,
+)
 from kcgraph.kt.tracer import Estimate, FitOptions, Trace, Tracer, mean_over_tags
 
 RATES = np.array([[0.1], [0.3], [0.55], [0.8], [0.97]], np.float32)
 _LOG_RIGHT, _LOG_WRONG = np.log(RATES), np.log(1 - RATES)
 _TILT = 4 * (RATES - RATES[2])
 _SURPRISE = np.array([[0.03], [0], [0], [0], [0.03]], np.float32)
-"""Prior weight that no sign can take away (an epsilon-contaminated prior). It lets five answers that agree
+"""Prior weight that no feature can take away (an epsilon-contaminated prior). Five answers that agree thus
 outweigh everything else, so that they end under 0.5 if wrong and over 0.6 if right, whatever was fitted."""
 
-SIGNS = {
+FEATURES = {
     "constant": -0.1,
     "KC's ease": 1.0,
     "overall form": 0.7,
@@ -47,14 +57,15 @@ SIGNS = {
     "dependents": 0.35,
 }
 """What tilts the prior, and the weight that each is expected to have. Only the constant's may be negative."""
-_EXPECTED = np.array([0, 0.5, 0, 0.3, -0.5, *SIGNS.values()])
+_EXPECTED = np.array([0, 0.5, 0, 0.3, -0.5, *FEATURES.values()])
 """The log prior of each rate, and then the weights. A small class moves them little."""
-_PRECISION = np.array([1.0] * len(RATES) + [10.0] * len(SIGNS))
-_LOWEST = np.array([-np.inf] * (len(RATES) + 1) + [0] * (len(SIGNS) - 1))
+_PRECISION = np.array([1.0] * len(RATES) + [10.0] * len(FEATURES))
+_LOWEST = np.array([-np.inf] * (len(RATES) + 1) + [0] * (len(FEATURES) - 1))
 
 _KC_PRIOR_ANSWERS, _ITEM_PRIOR_ANSWERS = 4, 10
 """A success rate is shrunk as if this many average answers had been seen too."""
 _FIT_ANSWERS, _FIT_CASES, _FIT_STEPS = 250_000, 30_000, 5
+_ARRAYS = ("item_rate", "kc_rate", "edges", "chances", "weights")
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +83,7 @@ class ProficiencyTracer(Tracer):
     chances: Floats
     """(edges,)"""
     weights: Floats
-    """(rates + signs,)"""
+    """(rates + features,)"""
     ordered: bool
 
     @classmethod
@@ -81,7 +92,7 @@ class ProficiencyTracer(Tracer):
         right = np.bincount(log.tag_kc, log.correct[log.tag_answer], len(log.kcs))
         model = cls.from_counts(log.kcs, answers, right, options.edges, log.ordered)
         model = replace(model, items=log.items, item_rate=_item_rates(log, model.kc_rate))
-        return model.refitted(log, options.seed)
+        return model._refitted(log, options.seed)
 
     @classmethod
     def from_counts(
@@ -104,7 +115,7 @@ class ProficiencyTracer(Tracer):
         chances, no_items = np.array(list(edges.values()), np.float32), np.full(1, np.nan, np.float32)
         return cls((), kcs, no_items, rate.astype(np.float32), ends, chances, _EXPECTED, ordered)
 
-    def refitted(self, log: Log, seed: int) -> Self:
+    def _refitted(self, log: Log, seed: int) -> Self:
         """The model whose weights best predict a sample of answers, each from those before it."""
         rng = np.random.default_rng(seed)
         log = log.of_students(enough(log, shuffled(log, seed), _FIT_ANSWERS))
@@ -115,9 +126,9 @@ class ProficiencyTracer(Tracer):
         model, practice = self.aligned(log.items, log.kcs), Practice(log)
         place = np.sort(rng.permutation(len(practice.tag))[:_FIT_CASES])
         kc, answer = practice.kc[place], practice.answer[place]
-        records = LogRecords(model.sums(practice), kc, answer, seen=False)
-        ease = logit(model.answer_rates(log)[answer]) - logit(model.kc_rate[kc])
-        return replace(self, weights=_fit_weights(*model.evidence(records), ease, practice.correct[place]))
+        records = LogRecords(model._sums(practice), kc, answer, seen=False)
+        ease = logit(model._answer_rates(log)[answer]) - logit(model.kc_rate[kc])
+        return replace(self, weights=_fit_weights(*model._features(records), ease, practice.correct[place]))
 
     def aligned(self, items: tuple[str, ...], kcs: tuple[str, ...]) -> Self:
         """The same model on other lists of items and KCs, such as a log's."""
@@ -132,48 +143,48 @@ class ProficiencyTracer(Tracer):
         model = replace(self, items=items, kcs=kcs, item_rate=item_rate, kc_rate=kc_rate)
         return replace(model, edges=ends[:, kept], chances=self.chances[kept])
 
-    def answer_rates(self, log: Log) -> Floats:
+    def _answer_rates(self, log: Log) -> Floats:
         """(answers,) The success rate of each answer's item, in an aligned model."""
         rate = self.item_rate[log.item]
         unseen = np.isnan(rate)
         return np.where(unseen, mean_over_tags(log, self.kc_rate[log.tag_kc]), rate) if unseen.any() else rate
 
-    def sums(self, practice: Practice) -> LogSums:
+    def _sums(self, practice: Practice) -> LogSums:
         """The students' sums after each answer, in an aligned model."""
         log = practice.log
-        return LogSums(practice, self.answer_rates(log), self.kc_rate, self.ordered and log.ordered)
+        return LogSums(practice, self._answer_rates(log), self.kc_rate, self.ordered and log.ordered)
 
     def estimate(self, records: Records) -> Estimate:
         """The mastery in each case. Every figure of this model, from a log or live, comes from here."""
-        signs, likelihood = self.evidence(records)
-        posterior = (_prior(self.weights, signs) + _SURPRISE) * likelihood
+        features, likelihood = self._features(records)
+        posterior = (_prior(self.weights, features) + _SURPRISE) * likelihood
         posterior /= posterior.sum(axis=0)
         mastery = (posterior * RATES).sum(axis=0)
         return Estimate(mastery, np.sqrt((posterior * (RATES - mastery) ** 2).sum(axis=0)))
 
-    def evidence(self, records: Records) -> tuple[Floats, Floats]:
-        """(signs, cases) The values of the ``SIGNS``, and (rates, cases) the likelihood of each rate."""
+    def _features(self, records: Records) -> tuple[Floats, Floats]:
+        """(features, cases) The ``FEATURES``, and (rates, cases) the likelihood of each rate."""
         form, (own, idle, idle_seconds), ordered = records.form(), records.own(), records.ordered
-        weight, own = _recent(own, ordered)
-        recent = _weight(form.answers, FORM_DECAYS.recent) + 2 if ordered else form.answers + 6
+        weight, own = weighed(own, ordered)
+        recent = total_weight(form.answers, FORM_DECAYS.recent) + 2 if ordered else form.answers + 6
         success = ordered * np.minimum(own.right, 1)
-        signs = [
+        # A mean is shrunk toward zero, and each feature is scaled to about one, so that one prior suits all.
+        features = [
             np.ones_like(weight),
             self._kc_ease[records.kc],
             4 * form.overall / (form.answers + 6),
             4 * form.recent / recent,
             -own.ease,
             own.excused,
-            ordered * 4 * own.latest / (_weight(own.answers, KC_DECAYS.latest) + 1),
+            ordered * 4 * own.latest / (total_weight(own.answers, KC_DECAYS.latest) + 1),
             ordered * np.log1p(own.right),
             success,
-            success * (_faded(idle, DECAY) - 1),
+            success * (faded(idle, DECAY) - 1),
             success * -np.log1p(np.maximum(idle_seconds, 0) / 3600) / 4,
             3 * self._all_of(records, self._parents, mastered=True),
             -3 * self._all_of(records, self._children, mastered=False),
         ]
-        likelihood = np.exp(_LOG_RIGHT * own.right + _LOG_WRONG * (weight - own.right))
-        return np.array(signs, np.float32), likelihood
+        return np.array(features, np.float32), _likelihood(weight, own)
 
     def _all_of(self, records: Records, neighbours: _Neighbours, mastered: bool) -> Floats:
         """How much likelier than usual it is that all attempted neighbours are mastered, or that none is."""
@@ -182,8 +193,9 @@ class ProficiencyTracer(Tracer):
             return np.zeros(len(counts))
         case, link = np.repeat(np.arange(len(counts)), counts), spans(neighbours.start[records.kc], counts)
         kc = neighbours.kc[link]
-        weight, other = _recent(records.other(case, kc), records.ordered)
+        weight, other = weighed(records.other(case, kc), records.ordered)
         usual = self._usually_mastered[kc]
+        # At the rates of ``_usually_mastered``, a right answer adds 1.5 to the log odds and a wrong one -2.
         shown = sigmoid(np.log(usual / (1 - usual)) + 3.5 * (other.right - other.ease) - 2 * weight)
         chance = neighbours.chance[link] * (weight > 0)
         now, as_a_rule = (
@@ -212,24 +224,24 @@ class ProficiencyTracer(Tracer):
     def final(self, practice: Practice, student: Ints, kc: Ints) -> Estimate:
         log = practice.log
         model, last = self.aligned(log.items, log.kcs), log.student_start[student + 1] - 1
-        return model.estimate(LogRecords(model.sums(practice), kc, last, seen=True))
+        return model.estimate(LogRecords(model._sums(practice), kc, last, seen=True))
 
     def trace(self, log: Log) -> Trace:
         model = self.aligned(log.items, log.kcs)
         before, after = np.hstack([model._around_tags(Practice(shard)) for shard in shards(log)])
         standing = mean_over_tags(log, logit(before) - logit(model.kc_rate)[log.tag_kc])
-        return Trace(sigmoid(standing + logit(model.answer_rates(log))), before, after)
+        return Trace(sigmoid(standing + logit(model._answer_rates(log))), before, after)
 
     def _around_tags(self, practice: Practice) -> Floats:
         """(2, tags) Mastery just before each tag's answer, and just after."""
-        sums, mastery = self.sums(practice), np.empty((2, len(practice.tag)), np.float32)
+        sums, mastery = self._sums(practice), np.empty((2, len(practice.tag)), np.float32)
         for row, seen in zip(mastery, (False, True), strict=True):
             row[practice.tag] = self.estimate(LogRecords(sums, practice.kc, practice.answer, seen)).mastery
         return mastery
 
     def steps(self, log: Log) -> Floats:
         model = self.aligned(log.items, log.kcs)
-        sums, kcs = model.sums(Practice(log)), np.arange(len(log.kcs))
+        sums, kcs = model._sums(Practice(log)), np.arange(len(log.kcs))
         moments = [(0, False), *((answer, True) for answer in range(len(log)))]
         cases = (LogRecords(sums, kcs, np.full_like(kcs, answer), seen) for answer, seen in moments)
         return np.array([model.estimate(records).mastery for records in cases])
@@ -242,9 +254,6 @@ class ProficiencyTracer(Tracer):
     def from_state(cls, settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
         items, kcs = tuple(settings["items"]), tuple(settings["kcs"])
         return cls(items, kcs, **{name: arrays[name] for name in _ARRAYS}, ordered=settings["ordered"])
-
-
-_ARRAYS = ("item_rate", "kc_rate", "edges", "chances", "weights")
 
 
 class _Neighbours:
@@ -286,45 +295,32 @@ def _item_rates(log: Log, kc_rate: Floats) -> Floats:
     return ((right + _ITEM_PRIOR_ANSWERS * usual) / (answers + _ITEM_PRIOR_ANSWERS)).astype(np.float32)
 
 
-def _faded(answers: Floats, decay: float) -> Floats:
-    """The weight of an answer after so many more. It stops short of the slow, subnormal floats."""
-    return np.exp(math.log(decay) * np.minimum(answers, 80))
+def _likelihood(weight: Floats, own: OnKC) -> Floats:
+    """(rates, cases) A wrong answer is shared among its KCs, but the answers keep their total weight."""
+    right = weight * own.right / np.maximum(weight - own.excused, 1e-3)
+    return np.exp(_LOG_RIGHT * right + _LOG_WRONG * (weight - right))
 
 
-def _weight(answers: Floats, decay: float) -> Floats:
-    """The sum of the weights of so many answers."""
-    return (1 - _faded(answers, decay)) / (1 - decay)
-
-
-def _recent(sums: OnKC, ordered: bool) -> tuple[Floats, OnKC]:
-    """The weight of the answers on a KC, and their sums. Answers with no order share it evenly."""
-    weight = _weight(sums.answers, DECAY)
-    if ordered:
-        return weight, sums
-    each = weight / np.maximum(sums.answers, 1)
-    return weight, OnKC(sums.answers, *(each * total for total in sums[1:]))
-
-
-def _prior(weights: Floats, signs: Floats) -> Floats:
-    """(rates, cases) The part of the prior that the signs move."""
+def _prior(weights: Floats, features: Floats) -> Floats:
+    """(rates, cases) The part of the prior that the features move."""
     column = weights.astype(np.float32)[:, None]
-    exponent = column[: len(RATES)] + _TILT * (column[len(RATES) :] * signs).sum(axis=0)
+    exponent = column[: len(RATES)] + _TILT * (column[len(RATES) :] * features).sum(axis=0)
     prior = np.exp(exponent - exponent.max(axis=0))
     return prior / prior.sum(axis=0)
 
 
-def _fit_weights(signs: Floats, likelihood: Floats, ease: Floats, correct: Floats) -> Floats:
+def _fit_weights(features: Floats, likelihood: Floats, ease: Floats, correct: Floats) -> Floats:
     """The likeliest weights within their bounds, by Fisher scoring. ``ease`` is the item's, in log odds."""
     weights = _EXPECTED
     for _ in range(_FIT_STEPS):
-        prior = _prior(weights, signs)
+        prior = _prior(weights, features)
         joint = (prior + _SURPRISE) * likelihood
         total = joint.sum(axis=0)
         mastery = (joint * RATES).sum(axis=0) / total
         # The derivatives of mastery's log odds by the log prior of each rate, and then by each weight.
         pull = prior * likelihood * (RATES - mastery) / (total * mastery * (1 - mastery))
         by_rate = pull - prior * pull.sum(axis=0)
-        slopes = np.vstack([by_rate, signs * (_TILT * by_rate).sum(axis=0)])
+        slopes = np.vstack([by_rate, features * (_TILT * by_rate).sum(axis=0)])
         predicted = sigmoid(logit(mastery) + ease)
         gradient = slopes @ (correct - predicted) - _PRECISION * (weights - _EXPECTED)
         information = (slopes * (predicted * (1 - predicted))) @ slopes.T + np.diag(_PRECISION)

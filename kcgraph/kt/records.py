@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
@@ -56,6 +57,25 @@ FORM_DECAYS = Form(1.0, 1.0, 0.85)
 def decays(of: Sequence[float], ordered: bool) -> Sequence[float]:
     """Answers that have no order all count alike."""
     return of if ordered else (1.0,) * len(of)
+
+
+def faded(answers: Floats, decay: float) -> Floats:
+    """The weight of an answer after so many more. It stops short of the slow, subnormal floats."""
+    return np.exp(math.log(decay) * np.minimum(answers, 80))
+
+
+def total_weight(answers: Floats, decay: float) -> Floats:
+    """The sum of the weights of so many answers."""
+    return (1 - faded(answers, decay)) / (1 - decay)
+
+
+def weighed(sums: OnKC, ordered: bool) -> tuple[Floats, OnKC]:
+    """The weight of the answers on a KC, and their sums. Answers with no order share it evenly."""
+    weight = total_weight(sums.answers, DECAY)
+    if ordered:
+        return weight, sums
+    each = weight / np.maximum(sums.answers, 1)
+    return weight, OnKC(sums.answers, *(each * total for total in sums[1:]))
 
 
 class Records(Protocol):

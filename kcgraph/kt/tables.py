@@ -51,7 +51,7 @@ def mastery_rows(
             "mastery": estimate.rounded,
             "answers": answers,
             "success_rate": pl.Series(rate.round(4), nan_to_null=True),
-            "state": pl.Series(STATES).gather(estimate.states(answers, threshold)),
+            "state": pl.Series(STATES).gather(estimate.states(answers, rate, threshold)),
         }
     )
 

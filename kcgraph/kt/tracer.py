@@ -16,7 +16,7 @@ from kcgraph.progress import Progress, silent
 
 STATES = ("weak", "mastered", "unknown")
 ENOUGH_ANSWERS = 3
-"""From this many answers on a KC, its state is never unknown."""
+"""From this many answers on a KC, the spread no longer keeps it from a verdict."""
 
 
 @dataclass(frozen=True)
@@ -54,14 +54,16 @@ class Estimate(NamedTuple):
         """Mastery as it is shown, and as it is compared with a threshold."""
         return self.mastery.astype(np.float64).round(4)
 
-    def states(self, answers: Ints, threshold: float) -> Ints:
+    def states(self, answers: Ints, share_right: Floats, threshold: float) -> Ints:
         """An index into ``STATES`` for each case.
 
-        One or two answers on the KC give a verdict only where the threshold lies beyond the spread.
+        One or two answers on the KC give a verdict only where the threshold lies beyond the spread. Nor is
+        there one that no answer bears out, as when four right answers fall short of a high threshold.
         """
         distance = self.rounded - threshold
         in_doubt = (answers < ENOUGH_ANSWERS) & (np.abs(distance) < self.spread)
-        return np.where(in_doubt | (answers == 0), STATES.index("unknown"), distance >= 0)
+        borne_out = (answers > 0) & np.where(distance >= 0, share_right > 1e-6, share_right < 1 - 1e-6)
+        return np.where(in_doubt | ~borne_out, STATES.index("unknown"), distance >= 0)
 
 
 class Tracer(ABC):

@@ -100,6 +100,7 @@ def test_the_threshold_moves_the_states_and_not_the_figure():
     assert usual["mastery"].equals(strict["mastery"])
     assert (strict["state"] == "mastered").equals(strict["mastery"] >= 0.9)
     assert 0 < (strict["state"] == "mastered").sum() < (usual["state"] == "mastered").sum()
+    assert set(strict.filter(success_rate=1)["state"]) == {"mastered", "unknown"}
     with pytest.raises(kcgraph.KcgraphError, match="between 0 and 1"):
         kcgraph.trace("log.csv", threshold=80)
 
@@ -182,7 +183,12 @@ def test_the_true_graph_predicts_held_out_students_better_than_none():
 
 def test_an_easy_kc_is_no_bottleneck_however_much_builds_on_it():
     kcs = ["easy", "fair", "hard", "last"]
-    graph = graph_of([supported(a, b) for a, b in pairwise(kcs)], kcs)
+    graph = graph_of([supported(a, b) for a, b in pairwise(["rare", *kcs])], ["rare", *kcs])
     weak = {"easy": 1, "fair": 4, "hard": 10, "last": 20}
     mastery = mastery_of({f"s{s}": {kc: 0.1 if s < weak[kc] else 0.9 for kc in kcs} for s in range(20)})
-    assert bottlenecks(graph, mastery)["kc", "weak"].rows() == [("hard", 10), ("fair", 4)]
+    rare = mastery_of({"s0": {"rare": 0.1}})
+    assert bottlenecks(graph, pl.concat([mastery, rare]))["kc", "weak"].rows() == [
+        ("hard", 10),
+        ("fair", 4),
+        ("rare", 1),
+    ]

@@ -27,7 +27,7 @@ DATED = FRAME.with_columns(time=datetime(2025, 1, 1) + timedelta(hours=1) * pl.c
 
 def run_on(log):
     tracer = ProficiencyTracer.fit(log, FitOptions(edges=dict.fromkeys(EDGES, 0.9)))
-    # Some weight on every sign, so that none can go wrong unseen.
+    # Some weight on every feature, so that none can go wrong unseen.
     tracer = replace(tracer, weights=tracer.weights + 0.1)
     graph = graph_of([supported(*edge, 0.9) for edge in EDGES], CHAIN)
     return replace(run_of(graph, mastery_table(tracer, log), settings={"threshold": 0.6}), fitted=tracer)
