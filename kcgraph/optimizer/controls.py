@@ -28,10 +28,10 @@ class Controls:
 
 @dataclass(frozen=True)
 class Additions:
-    """A switch for each addition to Algorithm 1. All but the first two need a loss table."""
+    """A switch for each addition to Algorithm 1. The first two are for a black box, the rest for a table."""
 
     credit: bool = True
-    """Feed back each edge's own change in loss, in place of a count of new edges."""
+    """Feed back an estimate of each edge's own change in loss, in place of a count of new edges."""
     mutation: bool = True
     """Change some pairs at random, so that an edge which the population has lost can return."""
     pruning: bool = True

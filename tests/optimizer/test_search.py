@@ -1,39 +1,39 @@
 """The search on loss tables."""
 
-from dataclasses import fields, replace
+from copy import deepcopy
+from dataclasses import astuple, fields, replace
 from itertools import permutations
 
 import networkx as nx
 import numpy as np
 import pytest
-from kcgraph.agents.agent import AGENTS
 
-from benchmarks.paper.answers import COURSES, course_tables
-from benchmarks.paper.methods import run_agents
-from benchmarks.paper.tables import FAMILIES, course_like, exact_loss, noise, total_loss, two_way
+from benchmarks.paper.tables import FAMILIES, course_like, noise, total_loss, two_way
 from kcgraph.optimizer.climb import hill_climb
 from kcgraph.optimizer.controls import Additions, Controls, Options
 from kcgraph.optimizer.search import TableSearch
-from kcgraph.optimizer.state import State
-from kcgraph.optimizer.table import LossTable
+from kcgraph.optimizer.table import LossTable, Scorer, members
 
 SWITCHES = [Additions(), Additions.none(), *(Additions(**{each.name: False}) for each in fields(Additions))]
 
 
-def by_rule(summary, controls):
-    for agent in AGENTS:
-        ruling = agent.rule(summary, controls)
-        edges = {agent.edge_list: tuple((e.parent, e.node) for e in ruling.edges)} if agent.edge_list else {}
-        yield {agent.factor: ruling.value, **edges}
+def exact_loss(table):
+    return Scorer(table, prune=False).exact_loss(list(range(len(table.loss))))
 
 
-def finish(search):
-    state, controls = search.start(), Controls()
-    while not state.stop:
-        for changes in list(by_rule(search.summary(state), controls)):
-            controls = replace(controls, **changes)
-        state = search.step(state, controls)
-    return state
+def is_same(state, other):
+    return all(map(np.array_equal, astuple(state), astuple(other)))
+
+
+def additive(gains, nodes):
+    """A table from each (parent, node) edge's gain."""
+    parents = [[parent for parent, child in gains if child == node] for node in range(nodes)]
+    width = max(map(len, parents))
+    candidates = np.array([own + [-1] * (width - len(own)) for own in parents])
+    gain = np.array([[gains.get((parent, node), 0) for parent in own] for node, own in enumerate(candidates)])
+    return LossTable(
+        candidates, np.where((candidates < 0) @ members(width).T, np.inf, -gain @ members(width).T)
+    )
 
 
 def constrained(table, rng):
@@ -44,8 +44,7 @@ def constrained(table, rng):
     for node, row in enumerate(table.candidates):
         kept = [c for c, parent in enumerate(row) if (parent, node) not in fixed and rng.random() > 0.25]
         candidates[node, : len(kept)] = row[kept]
-        members = np.arange(1 << len(kept))[:, None] >> np.arange(len(kept)) & 1
-        loss[node, : len(members)] = table.loss[node, members @ (1 << np.array(kept, dtype=int))]
+        loss[node, : 1 << len(kept)] = table.loss[node, members(len(kept)) @ (1 << np.array(kept, dtype=int))]
     return LossTable(candidates, loss, fixed)
 
 
@@ -75,18 +74,10 @@ def test_finds_the_exact_optimum_up_to_ten_nodes(family, nodes):
     for seed in range(4):
         table = FAMILIES[family](nodes, rng)
         table = constrained(table, rng) if seed % 2 else table
-        search = TableSearch(table, seed)
-        state = finish(search)
-        assert state.stop == "converged"
-        assert is_acyclic(table, search.best_edges(state))
-        assert total_loss(table, search.best_edges(state)) == pytest.approx(exact_loss(table))
-
-
-def test_the_agents_reach_the_exact_optimum_of_the_loss_from_answers():
-    tables = course_tables([replace(spec, kcs=10, students=300, answers=100) for spec in COURSES])
-    optima = [exact_loss(table) for table in tables]
-    assert min(optima) < 0
-    assert [run_agents(TableSearch(table)).final for table in tables] == pytest.approx(optima)
+        outcome = TableSearch(table, seed).run()
+        assert outcome.stop == "converged"
+        assert is_acyclic(table, outcome.edges)
+        assert total_loss(table, outcome.edges) == pytest.approx(exact_loss(table))
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -95,7 +86,7 @@ def test_is_never_worse_than_greedy_however_soon_it_stops(family, generations):
     rng = np.random.default_rng(generations)
     table = constrained(FAMILIES[family](40, rng), rng)
     search = TableSearch(table, options=Options(max_generations=generations))
-    edges = search.best_edges(finish(search))
+    edges = search.run().edges
     assert is_acyclic(table, edges)
     assert total_loss(table, edges) <= total_loss(table, hill_climb(table)) + 1e-6
 
@@ -104,7 +95,7 @@ def test_evolution_alone_beats_greedy_where_parents_only_help_together():
     table = FAMILIES["teams"](25, np.random.default_rng(0))
     alone = Additions(polishing=False, reordering=False, greedy_floor=False)
     search = TableSearch(table, options=Options(additions=alone))
-    assert finish(search).losses[0] < min(search.start().losses[0], total_loss(table, hill_climb(table)))
+    assert search.run().loss < min(search.start().losses[0], total_loss(table, hill_climb(table)))
 
 
 @pytest.mark.parametrize("additions", SWITCHES)
@@ -120,31 +111,31 @@ def test_every_member_is_legal_and_rightly_scored_whatever_the_agents_ask(additi
         before, state = state, search.step(state, controls)
         assert state.losses[0] <= before.losses[0]
         assert (np.diff(state.losses) >= 0).all()
-        for vector, loss in zip(state.edges, state.losses, strict=True):
+        for vector, loss in zip(state.vectors, state.losses, strict=True):
             edges = space.listed(space.present(vector))
             assert len(edges) == np.count_nonzero(vector)
             assert is_acyclic(table, edges)
             assert total_loss(table, edges) == pytest.approx(loss)
 
 
-def test_a_search_restored_at_every_generation_matches_an_unbroken_one():
+def test_a_search_made_anew_at_every_generation_matches_an_unbroken_one():
     table = two_way(20, np.random.default_rng(0))
     search = TableSearch(table, seed=5)
     unbroken = restored = search.start()
     while not unbroken.stop:
         unbroken = search.step(unbroken, Controls())
-        restored = TableSearch(table, seed=5).step(State.from_bytes(restored.to_bytes()), Controls())
-        assert restored.to_bytes() == unbroken.to_bytes()
-    assert search.summary(State.from_bytes(restored.to_bytes())) == search.summary(unbroken)
+        restored = TableSearch(table, seed=5).step(restored, Controls())
+        assert is_same(restored, unbroken)
+    assert search.summary(restored) == search.summary(unbroken)
 
 
 def test_a_step_leaves_its_state_and_the_table_alone():
     table = course_like(20, np.random.default_rng(0))
     loss, search = table.loss.copy(), TableSearch(table, seed=-1)
     state = search.start()
-    before = state.to_bytes()
-    assert search.step(state, Controls()).to_bytes() == search.step(state, Controls()).to_bytes()
-    assert state.to_bytes() == before
+    before = deepcopy(state)
+    assert is_same(search.step(state, Controls()), search.step(state, Controls()))
+    assert is_same(state, before)
     assert np.array_equal(table.loss, loss)
 
 
@@ -157,10 +148,44 @@ def test_no_useful_candidate_converges_at_once_on_the_empty_graph(width):
     assert search.best_edges(search.start()) == hill_climb(table) == []
 
 
+@pytest.mark.parametrize("family", FAMILIES)
+def test_no_graph_beats_the_lower_bound(family):
+    rng = np.random.default_rng(0)
+    for nodes in (4, 8, 13, 14):
+        table = constrained(FAMILIES[family](nodes, rng), rng)
+        assert (
+            table.loss.min(axis=1).sum() - 1e-6
+            <= Scorer(table, True).lower_bound()
+            <= exact_loss(table) + 1e-6
+        )
+
+
+def test_a_proved_optimum_ends_the_search_after_one_generation():
+    chain = {(node, node + 1): 2.0 for node in range(99)}
+    table = additive(chain | {(2, 0): 1.0, (51, 50): 3.0}, 100)
+    outcome = TableSearch(table).run()
+    assert (outcome.stop, outcome.generations, outcome.loss) == ("converged", 1, -199)
+    assert set(outcome.edges) ^ set(chain) == {(50, 51), (51, 50)}
+
+
+def test_a_cycle_too_long_to_prove_waits_out_the_patience():
+    outcome = TableSearch(additive({(node, (node + 1) % 30): 1.0 + node for node in range(30)}, 30)).run()
+    assert outcome.edges == [(node, (node + 1) % 30) for node in range(1, 30)]
+    assert outcome.generations >= Options.patience
+
+
+def test_a_population_moves_to_another_table_less_the_edges_that_it_lacks():
+    first = TableSearch(additive({(0, 1): 1.0, (1, 2): 1.0}, 3))
+    second = TableSearch(additive({(1, 2): 5.0, (2, 0): 2.0}, 3))
+    moved = second.adopt(first.step(first.start(), Controls()), first.evolution.space)
+    assert (second.best_edges(moved), moved.losses[0], moved.stop) == ([(1, 2)], -5, None)
+    assert second.best_edges(second.step(moved, Controls())) == [(1, 2), (2, 0)]
+
+
 def test_says_when_the_budget_ended_it():
     table = two_way(30, np.random.default_rng(0))
-    state = finish(TableSearch(table, options=Options(max_generations=2)))
-    assert (state.stop, state.generation) == ("budget", 2)
+    outcome = TableSearch(table, options=Options(max_generations=2)).run()
+    assert (outcome.stop, outcome.generations) == ("budget", 2)
 
 
 def test_look_ups_count_as_evaluations():
@@ -168,10 +193,10 @@ def test_look_ups_count_as_evaluations():
 
     def spent(**additions):
         options = Options(10, max_generations=4, additions=replace(Additions.none(), **additions))
-        return finish(TableSearch(table, options=options)).evaluations
+        return TableSearch(table, options=options).run().evaluations
 
     assert spent() == 50
-    for addition in ("credit", "node_selection", "polishing", "reordering", "greedy_floor"):
+    for addition in ("node_selection", "polishing", "reordering", "greedy_floor"):
         assert spent(**{addition: True}) > 50
 
 
@@ -179,12 +204,12 @@ def test_look_ups_count_as_evaluations():
 def test_hill_climbing_takes_the_best_legal_single_move_each_time(family):
     rng = np.random.default_rng(1)
     table = constrained(FAMILIES[family](11, rng), rng)
-    arcs = [
+    candidates = [
         (parent, node) for node, row in enumerate(table.candidates.tolist()) for parent in row if parent >= 0
     ]
     edges = set()
     while True:
-        moves = [(edges ^ {arc}) - {arc[::-1]} for arc in arcs]
+        moves = [(edges ^ {edge}) - {edge[::-1]} for edge in candidates]
         moves.sort(key=lambda move: total_loss(table, move))
         best = next(move for move in moves if is_acyclic(table, move))
         if total_loss(table, best) >= total_loss(table, edges):
