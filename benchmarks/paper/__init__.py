@@ -1,1 +1,1 @@
-"""The experiments of the MAS-KCL paper, and the same on our own loss."""
+"""The search against the MAS-KCL paper's baselines, and without each of its additions."""

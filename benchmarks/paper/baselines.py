@@ -1,4 +1,7 @@
-"""The paper's four baselines, on our edge vectors and with our repair. See docs/search.md."""
+"""The paper's four baselines, on our edge vectors and with our repair.
+
+Each has as many members as our search, and every graph that it scores is counted.
+"""
 
 import math
 from collections.abc import Callable
@@ -7,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.paper.problems import Curve, Problem
 from kcgraph.arrays import Floats
+from kcgraph.experiments.problems import BlackBox
 from kcgraph.optimizer.search import BLACK_BOX_POPULATION as SIZE
 
 
@@ -23,35 +26,31 @@ class Objective:
     Points are repaired in place, so that a baseline keeps the graph that was scored, as our search does.
     """
 
-    def __init__(self, problem: Problem, budget: int, rng: np.random.Generator) -> None:
+    def __init__(self, problem: BlackBox, budget: int, rng: np.random.Generator) -> None:
         self._problem, self._budget, self._rng = problem, budget, rng
         space = problem.space
         self.dimensions = space.pairs
         self._choices = 1 + np.bincount(space.pair)
         self._lowest = -np.bincount(space.pair[space.sign < 0], minlength=space.pairs)
-        self._losses: list[float] = []
+        self.losses: list[float] = []
 
     @property
     def spent(self) -> float:
         """The share of the budget that is gone."""
-        return len(self._losses) / self._budget
+        return len(self.losses) / self._budget
 
     def __call__(self, points: Floats) -> Floats:
-        space, left = self._problem.space, self._budget - len(self._losses)
+        space, left = self._problem.space, self._budget - len(self.losses)
         parts = np.minimum((points[:left] * self._choices).astype(int), self._choices - 1)
         present = space.present(self._lowest + parts)
         edges = space.vectors(present & space.in_order(space.sort(present, self._rng)))
         centres = (edges - self._lowest + 0.5) / self._choices
         np.copyto(points[:left], centres, where=edges != self._lowest + parts)
         losses = self._problem.loss(edges)
-        self._losses += losses.tolist()
+        self.losses += losses.tolist()
         if self.spent == 1:
             raise _Spent
         return losses
-
-    def curve(self) -> Curve:
-        """The best loss after each evaluation."""
-        return Curve(np.arange(1.0, len(self._losses) + 1), np.minimum.accumulate(self._losses))
 
 
 def _redraw(points: Floats, rng: np.random.Generator) -> Floats:
@@ -74,7 +73,7 @@ def msea(objective: Objective, rng: np.random.Generator) -> None:
 
 
 def age_moea_ii(objective: Objective, rng: np.random.Generator) -> None:
-    """AGE-MOEA-II (Panichella, 2022), from pymoo."""
+    """AGE-MOEA-II (Panichella, 2022), from pymoo, with uniform crossover."""
     from pymoo.algorithms.moo.age2 import AGEMOEA2, AGEMOEA2Survival
     from pymoo.core.mutation import Mutation
     from pymoo.core.problem import Problem as PymooProblem
@@ -188,10 +187,10 @@ BASELINES: dict[str, Callable[[Objective, np.random.Generator], None]] = {
 }
 
 
-def run_baseline(name: str, problem: Problem, budget: int, seed: int) -> Curve:
-    """Run a baseline for exactly ``budget`` evaluations."""
+def run_baseline(name: str, problem: BlackBox, budget: int, seed: int) -> float:
+    """The best loss that a baseline finds in exactly ``budget`` evaluations."""
     rng = np.random.default_rng(seed)
     objective = Objective(problem, budget, rng)
     with suppress(_Spent):
         BASELINES[name](objective, rng)
-    return objective.curve()
+    return min(objective.losses)

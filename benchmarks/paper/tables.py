@@ -1,11 +1,11 @@
-"""Made-up loss tables, and their exact optimum."""
+"""Made-up loss tables."""
 
 from collections.abc import Callable, Iterable
 
 import numpy as np
 
 from kcgraph.arrays import Floats, Ints, Pair
-from kcgraph.optimizer.table import LossTable
+from kcgraph.optimizer.table import LossTable, members
 
 PENALTY = 10.0
 
@@ -18,34 +18,6 @@ def total_loss(table: LossTable, edges: Iterable[Pair]) -> float:
     return float(table.loss[np.arange(len(masks)), masks].sum())
 
 
-def exact_loss(table: LossTable) -> float:
-    """The least loss of any acyclic graph, by dynamic programming over the sets of nodes placed first."""
-    nodes, sets = table.loss.shape
-    placed = np.arange(1 << nodes)
-    cost = np.empty((nodes, len(placed)))
-    for node, row in enumerate(table.candidates):
-        least = table.loss[node].copy()
-        masks = np.zeros_like(placed)
-        for column, parent in enumerate(row[row >= 0]):
-            least = np.minimum(least, least[np.arange(sets) & ~(1 << column)])
-            masks |= (placed >> parent & 1) << column
-        cost[node] = least[masks]
-    for parent, node in table.fixed:
-        cost[node, placed >> parent & 1 == 0] = np.inf
-    best = np.where(placed == 0, 0.0, np.inf)
-    for count in range(nodes):
-        layer = placed[np.bitwise_count(placed) == count]
-        for node in range(nodes):
-            before = layer[layer >> node & 1 == 0]
-            best[before | 1 << node] = np.minimum(best[before | 1 << node], best[before] + cost[node, before])
-    return float(best[-1])
-
-
-def _members(width: int) -> Ints:
-    """(sets, width) Which candidates each set has."""
-    return np.arange(1 << width)[:, None] >> np.arange(width) & 1
-
-
 def _any_others(nodes: int, rng: np.random.Generator) -> Ints:
     width = min(nodes - 1, 10)
     return np.array(
@@ -55,8 +27,8 @@ def _any_others(nodes: int, rng: np.random.Generator) -> Ints:
 
 def _with_overlap(candidates: Ints, gains: Floats, power: float) -> LossTable:
     """A set gains the ``power``-norm of its members' gains: less than their sum where the power is over 1."""
-    members = _members(candidates.shape[1])
-    return LossTable(candidates, PENALTY * members.sum(axis=1) - (gains**power @ members.T) ** (1 / power))
+    member = members(candidates.shape[1])
+    return LossTable(candidates, PENALTY * member.sum(axis=1) - (gains**power @ member.T) ** (1 / power))
 
 
 def course_like(nodes: int, rng: np.random.Generator) -> LossTable:
@@ -88,8 +60,8 @@ def two_way(nodes: int, rng: np.random.Generator) -> LossTable:
 def teams(nodes: int, rng: np.random.Generator) -> LossTable:
     """Parents gain only as a whole team of two to four, so that no single edge shows the way."""
     candidates = _any_others(nodes, rng)
-    members = _members(candidates.shape[1])
-    sets, sizes = np.arange(len(members)), members.sum(axis=1)
+    member = members(candidates.shape[1])
+    sets, sizes = np.arange(len(member)), member.sum(axis=1)
     gain = np.zeros((nodes, len(sets)))
     for node in range(nodes):
         for team in rng.choice(sets[(sizes >= min(2, sizes[-1])) & (sizes <= 4)], 4):

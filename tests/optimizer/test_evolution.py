@@ -6,16 +6,15 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from benchmarks.paper.problems import one_minus_f1
-from kcgraph.agents import rules
+from kcgraph.experiments.problems import BlackBox
+from kcgraph.graphs.edge_list import read_edges
 from kcgraph.optimizer.controls import Additions, Controls, Options
 from kcgraph.optimizer.evolution import Evolution
 from kcgraph.optimizer.search import BlackBoxSearch
 from kcgraph.optimizer.space import EdgeSpace
-from kcgraph.optimizer.summary import Stake
 
 TRUTH = np.tril(np.random.default_rng(0).random((16, 16)) < 0.5, -1)
-PROBLEM = one_minus_f1(TRUTH, seed=0)
+PROBLEM = BlackBox.of(read_edges(np.argwhere(TRUTH).tolist()), seed=0)
 
 
 def final(controls=None, additions=None, budget=800):
@@ -27,17 +26,17 @@ def final(controls=None, additions=None, budget=800):
     return search, state
 
 
-def offspring_of_clones(controls, has_all=False, credit=0.0):
-    """The arcs of the offspring of 20 equal graphs, in a space that has no cycle, without mutation."""
+def offspring_of_clones(controls, has_all=False, credit=0.0, mutation=False):
+    """The edges of the offspring of 20 equal graphs, in a space that has no cycle."""
     space = EdgeSpace(12, *np.triu_indices(12, 1))
-    evolution = Evolution(space, Options(), size=20, mutation=0, seed=0)
+    evolution = Evolution(space, Options(additions=Additions(mutation=mutation)), size=20, seed=0)
     state = replace(
         evolution.empty(),
-        edges=np.full((20, space.pairs), has_all, dtype=np.int8),
+        vectors=np.full((20, space.pairs), has_all, dtype=np.int8),
         credit=np.full(space.pairs, credit),
         generation=0,
     )
-    return space, space.present(evolution.ask(state, controls).edges)
+    return space, space.present(evolution.ask(state, controls).vectors)
 
 
 def test_pf_sets_how_often_the_better_explorers_add_a_helpful_edge():
@@ -61,6 +60,11 @@ def test_ap_sets_how_many_explore_and_so_try_a_promoted_edge(ap, explorers):
 def test_explorers_do_without_a_removed_edge():
     space, present = offspring_of_clones(Controls(0.5, remove=((2, 5),)), has_all=True)
     assert [space.listed(~graph) for graph in present] == [[]] * 10 + [[(2, 5)]] * 10
+
+
+def test_only_mutation_brings_back_an_edge_that_the_population_has_lost():
+    assert offspring_of_clones(Controls(), mutation=True)[1].any()
+    assert not offspring_of_clones(Controls())[1].any()
 
 
 def test_controls_out_of_range_are_refused_together():
@@ -103,26 +107,22 @@ def test_feedback_with_credit_recovers_a_planted_graph_sooner():
     ours = final()[1].losses[0]
     assert ours < 0.1
     assert ours < final(Controls(pf=0, nf=0))[1].losses[0]
-    assert ours < final(additions=Additions.none())[1].losses[0]
+    assert ours < final(additions=Additions(credit=False))[1].losses[0]
 
 
 def test_the_edges_at_stake_are_mostly_what_they_claim():
     search, state = final(budget=400)
     summary, space = search.summary(state), PROBLEM.space
 
-    def true_share(stakes):
-        alone = np.array([space.among([(stake.parent, stake.node)]) for stake in stakes])
+    def true_share(edges):
+        alone = np.array([space.among([edge]) for edge in edges])
         return (PROBLEM.loss(space.vectors(alone)) < 1).mean()
 
     assert true_share(summary.helpful) > 0.5 > true_share(summary.harmful)
 
 
-def test_the_rules_press_on_while_the_search_gains_and_change_course_when_it_is_stuck():
-    search, state = final(budget=100)
-    stakes = (Stake(0, 1, 1.0, 0.5),)
-    gaining = replace(search.summary(state), stalled=0, superior_success=0, helpful=stakes, harmful=stakes)
-    stuck, now = replace(gaining, stalled=3), Controls()
-    assert rules.game(gaining, now).value < now.ap < rules.game(stuck, now).value
-    assert rules.positive(stuck, now).value < now.pf < rules.positive(gaining, now).value
-    assert rules.negative(stuck, now).value < now.nf < rules.negative(gaining, now).value
-    assert (rules.positive(gaining, now).edges, rules.positive(stuck, now).edges) == (stakes, ())
+def test_a_black_box_stops_at_its_bound():
+    options = Options(20, max_generations=500, patience=500)
+    outcome = BlackBoxSearch(PROBLEM.space, PROBLEM.loss, 0, options, bound=0).run()
+    assert (outcome.stop, outcome.loss) == ("converged", 0)
+    assert outcome.generations < 500
