@@ -25,7 +25,9 @@ def measure(name: str, command: list[str | Path]) -> list[object]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--models", nargs="*", default=["history", "mastery", "bkt", "dkt", "kcdkt"])
+    parser.add_argument(
+        "--models", nargs="*", default=["history", "proficiency", "mastery", "bkt", "dkt", "kcdkt"]
+    )
     parser.add_argument("--pybkt", help="the Python of an environment that has pyBKT")
     args = parser.parse_args()
     FOLDER.mkdir(parents=True, exist_ok=True)

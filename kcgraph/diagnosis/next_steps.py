@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass
 
-import networkx as nx
 import numpy as np
 
-from kcgraph.arrays import Bools, Floats, Ints
+from kcgraph.arrays import Floats, Ints
 from kcgraph.diagnosis.causes import chance_above, trust
 from kcgraph.graphs.graph import KCGraph
 from kcgraph.kt.tracer import STATES
@@ -13,6 +12,8 @@ from kcgraph.wording import counted, first_few, percent
 
 _MARGIN = 0.45
 """In log odds. Moving on too early wastes more answers than too late, so the aim is past the threshold."""
+_NOT_BEGUN = 0.25
+"""With no goal, weak KCs are the goals, and the others are wanted this much."""
 
 
 @dataclass(frozen=True)
@@ -35,36 +36,40 @@ def next_steps(
     A KC is needed for a goal as far as the KCs on a path from it to the goal are lacking too. Arrays are
     (KCs,), and ``states`` indexes ``STATES``.
     """
-    unmastered = states != STATES.index("mastered")
+    weak, unmastered = states == STATES.index("weak"), states != STATES.index("mastered")
     known = chance_above(mastery, threshold, _MARGIN)
     score = 1 - known
     for (parent, child), edge in zip(graph.pairs, graph.edges, strict=True):
         score[child] *= 1 - trust(edge) * (1 - known[parent])
-    score *= (
-        np.log(np.e + np.array(graph.leads_to)) if goal is None else _needed(graph, known, unmastered, goal)
-    )
+    if goal is None:
+        score *= _needed(graph, known, np.where(weak, 1, _NOT_BEGUN)) * np.log(
+            np.e + np.array(graph.leads_to)
+        )
+    else:
+        score *= _needed(graph, known, unmastered * (np.arange(len(score)) == goal))
 
     def step(kc: int) -> NextStep:
-        weak = states[kc] == STATES.index("weak")
         standing = f"{percent(mastery[kc])} after {counted(int(answers[kc]), 'answer')}"
         reasons = [
-            f"Weak: {standing}." if weak else f"Unclear: {standing}." if answers[kc] else "Not tried yet.",
+            f"Weak: {standing}."
+            if weak[kc]
+            else f"Unclear: {standing}."
+            if answers[kc]
+            else "Not tried yet.",
             _readiness(graph, kc, [parent for parent in graph.digraph.pred[kc] if unmastered[parent]]),
             _purpose(graph, kc, goal),
         ]
-        action, reason = "practise" if weak else "test", " ".join(filter(None, reasons))
+        action, reason = "practise" if weak[kc] else "test", " ".join(filter(None, reasons))
         return NextStep(graph.kcs[kc].id, graph.kcs[kc].name, action, float(mastery[kc]), reason)
 
     return [step(kc) for kc in np.argsort(-score, kind="stable").tolist() if unmastered[kc] and score[kc]]
 
 
-def _needed(graph: KCGraph, known: Floats, unmastered: Bools, goal: int) -> Floats:
-    """(KCs,) The chance that the surest path from each KC to the goal runs through lacking KCs only."""
-    needed = np.zeros(len(known))
-    needed[goal] = unmastered[goal]
-    for child in sorted([goal, *nx.ancestors(graph.digraph, goal)], key=lambda kc: -graph.depth[kc]):
-        for parent in graph.digraph.pred[child]:
-            needed[parent] = max(needed[parent], needed[child] * (1 - known[child]))
+def _needed(graph: KCGraph, known: Floats, wanted: Floats) -> Floats:
+    """(KCs,) How far each KC is wanted, for itself or for one that it leads to through lacking KCs."""
+    needed = wanted.astype(float)
+    for parent, child in sorted(graph.pairs, key=lambda pair: -graph.depth[pair[1]]):
+        needed[parent] = max(needed[parent], needed[child] * (1 - known[child]))
     return needed
 
 

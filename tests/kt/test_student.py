@@ -86,6 +86,7 @@ def test_next_starts_at_the_foot_of_the_way_to_the_goal_and_moves_up(run):
     assert first.reason.endswith("after 4 answers. What it builds on is mastered. divide builds on it.")
     assert student_with(run, multiply=[1] * 5).next("divide")[0].kc == "divide"
     assert student_with(run, divide=[1] * 5).next("divide") == []
+    assert student_with(run, time=[0, 1, 0, 0]).next()[0].kc == "time"
     assert {step.kc for step in student_with(run, count=[1] * 5).next()} == set(CHAIN) - {"count"}
 
 
