@@ -13,10 +13,12 @@ if TYPE_CHECKING:
     from kcgraph.api.diagnose import diagnose
     from kcgraph.api.discover import discover
     from kcgraph.api.draft import draft
+    from kcgraph.api.experiment import experiment
     from kcgraph.api.export import export
     from kcgraph.api.learn import learn
     from kcgraph.api.load_run import load_run
     from kcgraph.api.name import name
+    from kcgraph.api.plan import plan
     from kcgraph.api.simulate import simulate
     from kcgraph.api.student import Student
     from kcgraph.api.trace import trace
@@ -32,10 +34,12 @@ __all__ = [
     "diagnose",
     "discover",
     "draft",
+    "experiment",
     "export",
     "learn",
     "load_run",
     "name",
+    "plan",
     "simulate",
     "trace",
 ]

@@ -64,8 +64,9 @@ class Interview:
         """Choose the size of a round, and say what is to come."""
         wanted = min(wanted, self.caller.calls_left)
         self.round = max(LEAST_ROUND, ceil(wanted / ROUNDS))
-        # The Game Agent takes a call in each round, and verdicts put some more edges in doubt.
-        self.caller.announce(wanted + 2 * ceil(wanted / self.round))
+        if not self.steer:
+            # The Game Agent takes a call in each round, and verdicts put some more edges in doubt.
+            self.caller.announce(wanted + 2 * ceil(wanted / self.round))
 
     def is_ample(self, wanted: tuple[int, int]) -> bool:
         """Whether the budget covers what is open, with the other agents' own calls."""

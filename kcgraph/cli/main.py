@@ -13,6 +13,7 @@ from kcgraph.errors import KcgraphError
 
 COMMANDS = {
     "demo": "learn the graph of a built-in simulated maths course",
+    "plan": "plan a class's next lesson from its quizzes",
     "learn": "learn a prerequisite graph from students' answers",
     "draft": "draft a map from the skills' names, with a language model",
     "check": "show how a file is read, and whether it has enough data",
@@ -23,6 +24,7 @@ COMMANDS = {
     "trace": "fit a knowledge-tracing model and predict answers",
     "name": "name KCs from the text of their items",
     "discover": "propose KCs for items that have no tags",
+    "experiment": "rerun the MAS-KCL paper's study, with any models",
     "simulate": "make a course whose graph is known",
 }
 """Each is a module of this package with ``add_arguments(parser)`` and ``run(args)``."""
