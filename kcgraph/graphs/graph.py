@@ -10,7 +10,7 @@ from typing import Literal, get_args
 import networkx as nx
 
 from kcgraph.errors import KcgraphError
-from kcgraph.graphs.dag import Dag, depths, digraph, reachability
+from kcgraph.graphs.dag import depths, digraph, reachability
 
 Status = Literal["supported", "suggested", "required"]
 Source = Literal["answers", "pathways", "names", "prior", "model"]
@@ -109,12 +109,6 @@ class KCGraph:
     def pairs(self) -> list[tuple[int, int]]:
         """Each edge as the positions of its two KCs."""
         return [(self.index[edge.prerequisite], self.index[edge.dependent]) for edge in self.edges]
-
-    @cached_property
-    def dag(self) -> Dag:
-        """The same graph on the positions of its KCs. Its edges are in the order of ``edges``."""
-        pairs = ((self.index[edge.prerequisite], self.index[edge.dependent]) for edge in self.edges)
-        return Dag(len(self.kcs), pairs)
 
     @cached_property
     def digraph(self) -> nx.DiGraph:
