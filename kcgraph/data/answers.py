@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -15,7 +16,8 @@ from kcgraph.data.options import Settings
 from kcgraph.data.results import advice, number
 from kcgraph.data.table import Table
 from kcgraph.data.tags import kc_lists
-from kcgraph.data.text import Text
+from kcgraph.data.text import SMALL_BYTES, Text
+from kcgraph.data.times import quick_reading
 from kcgraph.errors import KcgraphError
 from kcgraph.wording import listed
 
@@ -110,6 +112,10 @@ class Answers:
         for part in self.parts:
             part.columns.pop(role, None)
 
+    def distinct(self, *columns: str) -> pl.DataFrame:
+        """The different rows of some columns, as they first come."""
+        return self.frame.lazy().select(columns).unique(maintain_order=True).collect(engine="streaming")
+
     def lookup(self, key: str, value: str) -> dict[str, str]:
         """The last ``value`` that each ``key`` has."""
         if key not in self.frame or value not in self.frame:
@@ -128,12 +134,32 @@ def selected(table: Table, settings: Settings, roles: Roles, drop: Mapping[str, 
     labels = [role for role in _LABELS if role in chosen]
     part = Part(table.name, {role: _header_of(table, cells) for role, cells in chosen.items()})
     part.has_semicolons = isinstance(table.body, Text) and table.body.separator == ";"
-    frame = table.select(**chosen | {role: chosen[role].cast(pl.Categorical) for role in labels}, **drop)
-    answers = Answers(frame, [part], notes=list(table.notes))
+    columns = chosen | {role: chosen[role].cast(pl.Categorical) for role in labels} | dict(drop)
+    answers = Answers(
+        _in_one_piece(_select(table, columns, part).get_columns()), [part], notes=list(table.notes)
+    )
     for role in labels:
-        _refuse_runaway_cells(answers, role, table)
-    answers.put(*(mapped(frame[role], trimmed) for role in labels))
+        distinct = answers.frame[role].unique().cast(pl.String)
+        if role != "text":
+            _refuse_runaway_cells(answers, role, distinct, table)
+        if not pl.select(trimmed(pl.lit(distinct))).to_series().equals(distinct):
+            answers.put(mapped(answers.frame[role], trimmed))
     return answers
+
+
+def _in_one_piece(columns: list[pl.Series]) -> pl.DataFrame:
+    """Each column's chunks are joined and let go in turn. Polars would soon copy them all at once."""
+    return pl.DataFrame([columns.pop(0).rechunk() for _ in range(len(columns))])
+
+
+def _select(table: Table, columns: dict[str, pl.Expr], part: Part) -> pl.DataFrame:
+    """A large file's times are read on the way in if they can be, since their text would fill the memory."""
+    if "time" in columns and isinstance(table.body, Text) and table.body.size > SMALL_BYTES:
+        first = table.select(1000, time=columns["time"])["time"].drop_nulls()
+        if (times := quick_reading(columns["time"], first, part.has_semicolons)) is not None:
+            with suppress(KcgraphError):
+                return table.select(**columns | {"time": times})
+    return table.select(**columns)
 
 
 def _with_user_columns(table: Table, settings: Settings, roles: Roles) -> dict[str, pl.Expr]:
@@ -158,12 +184,10 @@ def _header_of(table: Table, cells: pl.Expr) -> str:
     return " + ".join(table.header[at] or f"column {at + 1}" for at in positions_in(cells))
 
 
-def _refuse_runaway_cells(answers: Answers, role: str, table: Table) -> None:
+def _refuse_runaway_cells(answers: Answers, role: str, distinct: pl.Series, table: Table) -> None:
     """A name is short, and holds no rows of its own, as it does between two stray quotation marks."""
-    distinct = answers.frame[role].unique().cast(pl.String)
-    if role != "text":
-        limits.refuse_long_names(distinct, role, table.name)
-    if role != "text" and isinstance(table.body, Text):
+    limits.refuse_long_names(distinct, role, table.name)
+    if isinstance(table.body, Text):
         marks = distinct.str.count_matches(table.body.separator, literal=True)
         runaway = distinct.filter(distinct.str.contains("\n") & (marks >= max(len(table.header) - 1, 2)))
         if len(runaway):
@@ -182,7 +206,8 @@ def long_answers(
     student's answers apart.
     """
     drop = drop or {}
-    if (kcs := _with_user_columns(table, settings, roles).get("kc")) is not None and not settings.has_qmatrix:
+    kcs = _with_user_columns(table, settings, roles).get("kc")
+    if kcs is not None and not settings.has_qmatrix and _may_be_free_text(table, kcs):
         _refuse_free_text(table, kcs)
     answers = selected(table, settings, roles, drop)
     frame = answers.frame
@@ -191,9 +216,8 @@ def long_answers(
     if frame["student"].null_count():
         answers.frame = frame.filter(~pl.all_horizontal(nobody, pl.col("correct").is_null(), *about))
     # Files that were joined end to end repeat their header.
-    answers.drop(
-        pl.col("student").is_in(table.header) & pl.col("correct").is_in(table.header), "repeated header"
-    )
+    if (is_header := mapped(answers.frame["correct"], lambda cells: cells.is_in(table.header))).any():
+        answers.drop(pl.col("student").is_in(table.header) & is_header, "repeated header")
     for reason in drop:
         answers.drop(pl.col(reason), reason)
     answers.drop(nobody, "no student")
@@ -208,9 +232,13 @@ def long_answers(
     return answers
 
 
+def _may_be_free_text(table: Table, cells: pl.Expr) -> bool:
+    return any(len(set(table.sample[at])) > 250 for at in positions_in(cells))
+
+
 def _refuse_free_text(table: Table, cells: pl.Expr) -> None:
     """A look at the first rows, so that the wrong column is refused before a long file is read."""
-    sample = table.select(4 * limits.MAX_KCS, kc=cells)["kc"].unique(maintain_order=True)
+    sample = table.select(2 * limits.MAX_KCS, kc=cells)["kc"].unique(maintain_order=True)
     # Cells that list several KCs are many, though their KCs are few.
     firsts = sample.to_frame().select(kc_lists(pl.col("kc")).list.first().str.extract(r"^([^,;|]*)"))
     limits.refuse_too_many_kcs(firsts["kc"].drop_nulls().unique(maintain_order=True))

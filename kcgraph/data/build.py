@@ -14,10 +14,10 @@ from kcgraph.data.log import KC_SEPARATOR, Log, Reading
 from kcgraph.data.options import ROLES
 from kcgraph.data.order import (
     MOMENT,
-    by_student_and_time,
     continues_moment,
     is_practice,
     shares_moment,
+    sort_answers,
     sorted_by,
     with_ties_settled,
 )
@@ -53,7 +53,8 @@ def finished_log(answers: Answers, item_kcs: Mapping[str, str] | None, need_kcs:
     students, student = factorised(answers.frame["student"])
     ids = [categorical(answers.frame[name]) for name in ("item", "kc") if name in answers.frame]
     answers.put(*ids, student=pl.Series(student), row=pl.int_range(pl.len(), dtype=pl.Int32))
-    answers.frame = by_student_and_time(answers.frame)
+    del student, ids
+    sort_answers(answers)
     is_shuffled = not answers.ordered
     _settle_order(answers)
     answers.frame = _with_items_and_kcs(answers.frame, item_kcs)
@@ -84,7 +85,7 @@ def _settle_order(answers: Answers) -> None:
     if sort_key == "KC" and (is_sequence or is_practice(answers.frame)):
         # Left as they are, the KCs would seem to be taught in the order of their ids.
         answers.put(order=pl.int_range(pl.len()).over("student", "kc"))
-        answers.frame = by_student_and_time(answers.frame)
+        sort_answers(answers)
         note = "The rows are sorted by KC and have no time, so their order counts only within each KC."
     elif sort_key and not is_sequence:
         answers.ordered = False
@@ -211,9 +212,8 @@ def _with_items_and_kcs(frame: pl.DataFrame, item_kcs: Mapping[str, str] | None)
 
 
 def _encoded(frame: pl.DataFrame, students: pl.Series) -> Log:
-    student = frame["student"].to_numpy(writable=True)
-    has_answers = np.zeros(len(students), bool)
-    has_answers[student] = True
+    student = frame["student"].to_numpy()
+    has_answers = np.diff(np.searchsorted(student, np.arange(len(students) + 1, dtype=student.dtype))) > 0
     if not has_answers.all():
         student = (np.cumsum(has_answers, dtype=np.int32) - 1)[student]
     items, item = factorised(frame["item"])
@@ -224,10 +224,10 @@ def _encoded(frame: pl.DataFrame, students: pl.Series) -> Log:
         kcs=kcs,
         student=student,
         item=item,
-        correct=frame["correct"].cast(pl.Float32).to_numpy(writable=True),
+        correct=frame["correct"].cast(pl.Float32).to_numpy(),
         tag_start=tag_start,
         tag_kc=tag_kc,
-        row=frame["row"].to_numpy(writable=True),
-        time=frame["time"].cast(pl.Float64).to_numpy(writable=True) if "time" in frame else None,
+        row=frame["row"].to_numpy(),
+        time=frame["time"].cast(pl.Float64).to_numpy() if "time" in frame else None,
         code=frame["code"].fill_null("").to_numpy() if "code" in frame else None,
     )

@@ -17,21 +17,23 @@ def trimmed(cells: pl.Expr) -> pl.Expr:
 def factorised(cells: pl.Series) -> tuple[pl.Series, Ints]:
     """The distinct values as sorted text, with any null first, and each cell's index among them."""
     cells = categorical(cells)
-    distinct = cells.unique()
-    distinct = distinct.gather(distinct.cast(pl.String).arg_sort())
-    index = _spread(pl.int_range(len(distinct), dtype=pl.Int32, eager=True), distinct, cells)
-    return distinct.cast(pl.String), index.fill_null(0).to_numpy(writable=True)
+    values = cells.unique()
+    values = values.gather(values.cast(pl.String).arg_sort())
+    index = _spread(pl.int_range(len(values), dtype=pl.Int32, eager=True), values, cells)
+    return values.cast(pl.String), index.fill_null(0).to_numpy()
 
 
 def mapped(cells: pl.Series, change: Callable[[pl.Expr], pl.Expr]) -> pl.Series:
     """``change`` applied to the text of every cell but the nulls. Text comes back as categorical."""
     cells = categorical(cells)
-    distinct = cells.unique()
-    before = distinct.cast(pl.String)
+    values = cells.unique()
+    before = values.cast(pl.String)
     after = before.to_frame("cell").select(change(pl.col("cell"))).to_series()
+    if after.dtype == pl.Boolean and not after.any() and not cells.has_nulls():
+        return pl.repeat(False, len(cells), eager=True)
     if after.dtype != pl.String:
-        return _spread(after, distinct, cells)
-    return cells if after.equals(before) else _spread(categorical(after), distinct, cells)
+        return _spread(after, values, cells)
+    return cells if after.equals(before) else _spread(categorical(after), values, cells)
 
 
 def categorical(cells: pl.Series) -> pl.Series:

@@ -26,7 +26,7 @@ def name_items(answers: Answers, *, by_quiz: bool) -> _Questions:
     if "item" not in answers.frame:
         return {}
     keys = ["item", "quiz"] if "quiz" in answers.frame else ["item"]
-    pairs = answers.frame.select(keys).unique(maintain_order=True).drop_nulls("item")
+    pairs = answers.distinct(*keys).drop_nulls("item")
     quizzes = pairs["quiz"].to_list() if "quiz" in pairs else [None] * len(pairs)
     asked = list(zip(quizzes, pairs["item"].to_list(), strict=True))
     items = [item_name(quiz, question) if by_quiz and quiz else question for quiz, question in asked]

@@ -114,21 +114,24 @@ def require_times(answers: Answers) -> None:
     answers.drop(pl.col("time").is_null(), "no time")
 
 
-def by_student_and_time(frame: pl.DataFrame) -> pl.DataFrame:
-    """The frame sorted by ``student``, a number, and then in time. Ties keep the file's direction."""
-    if not frame["student"].is_sorted():
-        student = frame["student"].to_numpy()
-        frame = frame[stable_order(student)]
+def sort_answers(answers: Answers) -> None:
+    """Sort by ``student``, a number, and then in time. Ties keep the direction of the file."""
+    if not answers.frame["student"].is_sorted():
+        order = pl.Series(stable_order(answers.frame["student"].to_numpy()).astype(np.uint32))
+        # A column at a time, so that there are never two whole frames.
+        for name in answers.frame.columns:
+            answers.put(answers.frame[name].gather(order))
+    frame = answers.frame
     moment = [name for name in MOMENT if name in frame]
-    goes_back = pl.lit(False)
+    same_student, goes_back = pl.col("student") == pl.col("student").shift(), pl.lit(False)
     for name in reversed(moment):
-        step = pl.col(name).diff()
-        goes_back = (step < 0) | ((step == 0) & goes_back)
-    if frame.select((goes_back & (pl.col("student").diff() == 0)).any()).item():
-        goes_on = ((pl.col(moment[0]).diff() > 0) & (pl.col("student").diff() == 0)).any()
-        is_newest_first = not frame.select(goes_on).item() and "part" not in frame
-        frame = (frame.reverse() if is_newest_first else frame).sort("student", *moment, maintain_order=True)
-    return frame
+        now, before = pl.col(name), pl.col(name).shift()
+        goes_back = (now < before) | ((now == before) & goes_back)
+    if moment and frame.select((goes_back & same_student).any()).item():
+        goes_on = ((now > before) & same_student).any()
+        is_newest_first = "part" not in frame and not frame.select(goes_on).item()
+        frame = frame.reverse() if is_newest_first else frame
+        answers.frame = frame.sort("student", *moment, maintain_order=True)
 
 
 def continues_moment(frame: pl.DataFrame) -> Bools:

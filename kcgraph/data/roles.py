@@ -139,7 +139,7 @@ def _has_clock(table: Table, at: int) -> bool:
 def _changes(table: Table, at: int, student: pl.Expr | None) -> bool:
     if student is None:
         return True
-    pairs = table.select(50_000, student=student, date=table.text(at))
+    pairs = table.select(5_000, student=student, date=table.text(at))
     students = pairs.n_unique("student")
     return students == len(pairs) or pairs.n_unique(["student", "date"]) > students
 

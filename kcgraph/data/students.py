@@ -12,7 +12,7 @@ _ID, _NAME, _CLASS, _PART = pl.col("id"), pl.col("shown"), pl.col("group"), pl.c
 def identify(answers: Answers) -> None:
     """Settle the ``student`` of each answer, and move names and classes from the frame to the record."""
     keys = [role for role in ("student", "name", "class", "part") if role in answers.frame]
-    people = answers.frame.select(keys).unique(maintain_order=len(keys) > 1)
+    people = answers.distinct(*keys)
     given = {"id": "student", "shown": "name", "group": "class"}
     people = people.with_columns(
         **{

@@ -19,7 +19,7 @@ from kcgraph.data import limits
 from kcgraph.data.cells import trimmed
 from kcgraph.data.log import KC_SEPARATOR
 from kcgraph.data.names import PERSON, key_of
-from kcgraph.data.text import HEAD_ROWS, Text, read_text
+from kcgraph.data.text import HEAD_ROWS, SMALL_BYTES, Text, read_text
 from kcgraph.errors import KcgraphError
 from kcgraph.files import PathLike, unescaped
 from kcgraph.wording import listed
@@ -126,11 +126,18 @@ class Table:
 
     @cached_property
     def _rows(self) -> pl.LazyFrame:
+        return self._first_rows(None)
+
+    def _first_rows(self, limit: int | None) -> pl.LazyFrame:
         """``row``, the columns and, in text, one more that has to be blank."""
         if len(self.header) > limits.MAX_COLUMNS:
             raise KcgraphError(f"{self.name} has too many columns: the limit is {limits.MAX_COLUMNS:,}.")
         skipped = self.header_row - self.headerless
-        body = self.body.frame(skipped, len(self.header) + 1) if isinstance(self.body, Text) else self.body
+        body = (
+            self.body.frame(skipped, len(self.header) + 1, limit)
+            if isinstance(self.body, Text)
+            else self.body
+        )
         return body.with_row_index("row", skipped + 1)
 
     def select(self, limit: int | None = None, /, **columns: pl.Expr) -> pl.DataFrame:
@@ -138,8 +145,10 @@ class Table:
         spills = pl.lit(False)
         if isinstance(self.body, Text):
             spills = pl.col(f"c{len(self.header)}").str.strip_chars().ne("").fill_null(False)
+        is_large = isinstance(self.body, Text) and self.body.size > SMALL_BYTES
+        rows = self._first_rows(limit) if limit and is_large else self._rows
         try:
-            frame = self._rows.slice(0, limit).select("row", spills=spills, **columns).collect()
+            frame = rows.slice(0, limit).select("row", spills=spills, **columns).collect()
         except pl.exceptions.PolarsError as error:
             cause = str(error).splitlines()[0][:80]
             if isinstance(self.body, Text):

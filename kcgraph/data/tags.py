@@ -137,7 +137,7 @@ def encoded_tags(cells: pl.Series) -> tuple[tuple[str, ...], Ints, Ints]:
     refuse_too_many_kcs(kcs)
     sizes = lists.list.len().fill_null(0).cast(pl.Int32).to_numpy()
     if (sizes == 1).all():
-        return tuple(kcs), np.arange(len(cells) + 1), kc[set_of_answer]
+        return tuple(kcs), np.arange(len(cells) + 1), set_of_answer
     set_start = starts_of(sizes)
     # In blocks, because the indices behind all tags at once would double the peak of memory.
     blocks = np.array_split(set_of_answer, len(cells) // _BLOCK + 1)

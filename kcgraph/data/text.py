@@ -5,31 +5,27 @@ from __future__ import annotations
 import codecs
 import csv
 import gzip
-import io
 import re
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from io import BufferedIOBase, BytesIO, TextIOWrapper
 from itertools import islice, zip_longest
 from pathlib import Path
 
-import chardet
+import numpy as np
 import polars as pl
-from clevercsv.consistency import ConsistencyDetector
-from clevercsv.dialect import SimpleDialect
 
 from kcgraph.data import limits
 from kcgraph.errors import KcgraphError
 
 HEAD_ROWS = 60
-SMALL_BYTES = 1 << 20
+SMALL_BYTES = 1 << 19
 """Up to this size a file may have been typed, and Python's forgiving reader takes it. Polars takes more."""
 
 # Tab-separated exports such as DataShop's quote nothing, whatever a student typed.
-_DIALECTS = (SimpleDialect("\t", "", ""), *(SimpleDialect(separator, '"', "") for separator in "\t;,|"))
-_SPACES = SimpleDialect(" ", '"', "")
+_DIALECTS = (("\t", ""), ("\t", '"'), (";", '"'), (",", '"'), ("|", '"'))
 _SAMPLE_BYTES = 8_000
-_KEPT_BYTES = 64 << 20
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 _GZIP = b"\x1f\x8b"
 _JSON = re.compile(rb'\s*(\[\s*)?\{\s*"')
@@ -40,36 +36,39 @@ class Text:
     """A file of delimited text."""
 
     name: str
-    data: bytes
-    """UTF-8, with no byte-order mark."""
+    source: bytes | Path
+    """UTF-8 with no byte-order mark: in memory, or the file itself if it is that already."""
+    size: int
     separator: str
-    quoted: bool
+    quote: str
     notes: tuple[str, ...]
 
     def rows(self, *, strict: bool = False) -> Iterator[list[str]]:
         """The cells of each row. A quotation mark inside an unquoted cell is an ordinary character."""
-        csv.field_size_limit(max(csv.field_size_limit(), min(len(self.data), 2**31 - 1)))
-        return csv.reader(
-            io.TextIOWrapper(io.BytesIO(self.data), encoding="utf-8", errors="replace", newline=""),
-            delimiter=self.separator,
-            skipinitialspace=True,
-            strict=strict,
-            quoting=csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE,
-        )
+        csv.field_size_limit(max(csv.field_size_limit(), min(self.size, 2**31 - 1)))
+        with BytesIO(self.source) if isinstance(self.source, bytes) else self.source.open("rb") as file:
+            yield from csv.reader(
+                TextIOWrapper(file, encoding="utf-8", errors="replace", newline=""),
+                delimiter=self.separator,
+                skipinitialspace=True,
+                strict=strict,
+                quoting=csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE,
+            )
 
     def head(self) -> list[list[str]]:
         """The first rows."""
         return list(islice(self.rows(), HEAD_ROWS))
 
-    def frame(self, skipped: int, width: int) -> pl.LazyFrame:
+    def frame(self, skipped: int, width: int, limit: int | None = None) -> pl.LazyFrame:
         """The first ``width`` cells of the rows after the ``skipped`` ones, in columns ``c0, c1, ...``."""
         schema = {f"c{position}": pl.String for position in range(width)}
-        if len(self.data) > SMALL_BYTES:
+        if self.size > SMALL_BYTES and limit is None:
             return pl.scan_csv(
-                self.data,
+                self.source.resolve() if isinstance(self.source, Path) else self.source,
+                glob=False,
                 has_header=False,
                 separator=self.separator,
-                quote_char='"' if self.quoted else None,
+                quote_char=self.quote or None,
                 skip_rows=skipped,
                 schema=schema,
                 truncate_ragged_lines=True,
@@ -79,7 +78,7 @@ class Text:
             )
         rows: list[list[str]] = []
         try:
-            rows.extend(row[:width] for row in self.rows(strict=True))
+            rows.extend(row[:width] for row in islice(self.rows(strict=True), limit and skipped + limit))
         except csv.Error:
             raise KcgraphError(
                 f"{self.name}, row {len(rows) + 1}: a quotation mark opens a cell but does not close it."
@@ -91,49 +90,48 @@ class Text:
 
 def read_text(path: Path, encoding: str | None = None) -> Text:
     """A plain or gzipped file. If it is not Unicode, it is read in ``encoding``, by default Windows-1252."""
-    data, found = _as_utf8(_unpacked(path), path, encoding or "cp1252")
-    if _JSON.match(data):
-        raise KcgraphError(f"{path} is JSON, not a table. Save it as CSV, with a row for each answer.")
-    if data.find(b"\n", 0, limits.MAX_LINE_BYTES) < 0:
-        data = data.replace(b"\r", b"\n")
-    sample = data[:_SAMPLE_BYTES].replace(b"\0", b"").decode(errors="ignore")
-    dialects = [dialect for dialect in _DIALECTS if str(dialect.delimiter) in sample] or [_SPACES]
-    scores = ConsistencyDetector(skip=False).compute_consistency_scores(sample, dialects)
-    best = max(dialects, key=lambda dialect: (scores[dialect].Q, scores[dialect].P))
-    note = f"{path.name} is not UTF-8, and was read as Windows-1252. If names look wrong, give --encoding."
-    notes = () if encoding or found in _UNICODE else (note,)
-    return Text(str(path), data, str(best.delimiter), bool(best.quotechar), notes)
-
-
-def _unpacked(path: Path) -> bytes:
-    """The file's bytes. A large file is measured before it is held, so that a refusal costs no memory."""
     with path.open("rb") as file:
         is_packed = file.read(2) == _GZIP
     try:
         with gzip.open(path) if is_packed else path.open("rb") as file:
-            kept, size, rows = [], 0, 0
-            while block := file.read(limits.MAX_LINE_BYTES):
-                size, lines = size + len(block), block.count(b"\n") or block.count(b"\r")
-                rows += lines
-                if not lines and len(block) == limits.MAX_LINE_BYTES:
-                    raise KcgraphError(
-                        f"{path}, line {rows + 1}: the line is over {len(block) >> 20} MB long, which is "
-                        "the limit. A table has a line for each row."
-                    )
-                limits.refuse_too_many_answers(rows - 1, str(path))
-                limits.refuse_too_many_bytes(size, str(path))
-                kept += [block] if size <= _KEPT_BYTES else []
-            if size <= _KEPT_BYTES:
-                return b"".join(kept)
-            kept.clear()
-            file.seek(0)
-            return file.read(size)
+            head, telling, size = _surveyed(file, path)
+            found = _encoding(telling, path, encoding or "cp1252")
+            source: bytes | Path = path
+            if is_packed or found not in ("ascii", "utf-8") or b"\n" not in head:
+                file.seek(0)
+                source = head = _as_utf8(head if size == len(head) else file.read(size), found, path)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise KcgraphError(f"{path} is a damaged or incomplete gzip file: {error}.") from None
+    if _JSON.match(head):
+        raise KcgraphError(f"{path} is JSON, not a table. Save it as CSV, with a row for each answer.")
+    separator, quote = _dialect(head[:_SAMPLE_BYTES].replace(b"\0", b"").decode(errors="ignore"))
+    note = f"{path.name} is not UTF-8, and was read as Windows-1252. If names look wrong, give --encoding."
+    return Text(str(path), source, size, separator, quote, () if encoding or found in _UNICODE else (note,))
 
 
-def _as_utf8(data: bytes, path: Path, legacy: str) -> tuple[bytes, str]:
-    """The text, and its encoding. A few accents cannot tell legacy encodings apart, so one is on offer."""
+def _surveyed(file: BufferedIOBase, path: Path) -> tuple[bytes, bytes, int]:
+    """The first block, the first that is not ASCII, and the size. A file past a limit is never held whole."""
+    head, telling, size, rows = b"", b"", 0, 0
+    while block := file.read(limits.MAX_LINE_BYTES):
+        lines = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))) or block.count(b"\r")
+        if not lines and len(block) == limits.MAX_LINE_BYTES:
+            raise KcgraphError(
+                f"{path}, line {rows + 1}: the line is over {len(block) >> 20} MB long, which is the limit. "
+                "A table has a line for each row."
+            )
+        rest = file.readline(_SAMPLE_BYTES)
+        size, rows = size + len(block) + len(rest), rows + lines + bool(rest)
+        limits.refuse_too_many_answers(rows - 1, str(path))
+        limits.refuse_too_many_bytes(size, str(path))
+        head = head or block + rest
+        telling = telling or (b"" if block.isascii() and rest.isascii() else block + rest)
+    return head, telling or head[:_SAMPLE_BYTES], size
+
+
+def _encoding(data: bytes, path: Path, legacy: str) -> str:
+    """A few accents cannot tell legacy encodings apart, so only one of those is on offer."""
+    import chardet
+
     try:
         found = chardet.detect(
             data, include_encodings=(*_UNICODE, legacy), no_match_encoding=legacy, max_bytes=len(data) + 1
@@ -141,12 +139,29 @@ def _as_utf8(data: bytes, path: Path, legacy: str) -> tuple[bytes, str]:
     except ValueError:
         raise KcgraphError(f"{legacy!r} is not an encoding. Give a name such as cp1251 or gbk.") from None
     if found is None:
-        raise KcgraphError(f"{path} is not a table. Give a CSV, TSV, xlsx or parquet file, not an archive.")
-    found = codecs.lookup(found).name
+        raise KcgraphError(f"{path} is not a table of text. Give a CSV, TSV, xlsx or parquet file.")
+    return codecs.lookup(found).name
+
+
+def _as_utf8(data: bytes, encoding: str, path: Path) -> bytes:
     try:
-        return data if found in ("ascii", "utf-8") else data.decode(found).encode(), found
+        data = data if encoding in ("ascii", "utf-8") else data.decode(encoding).encode()
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise KcgraphError(
             f"{path}, line {line}: the text is in an unknown encoding. Save it as UTF-8, or give --encoding."
         ) from None
+    return data if b"\n" in data else data.replace(b"\r", b"\n")
+
+
+def _dialect(sample: str) -> tuple[str, str]:
+    """The separator and quotation mark that CleverCSV finds most consistent, of those in the sample."""
+    present = [(separator, quote) for separator, quote in _DIALECTS if separator in sample]
+    if len(present) < 2:
+        return present[0] if present else (" ", '"')
+    from clevercsv.consistency import ConsistencyDetector
+    from clevercsv.dialect import SimpleDialect
+
+    dialects = {SimpleDialect(*dialect, ""): dialect for dialect in present}
+    scores = ConsistencyDetector(skip=False).compute_consistency_scores(sample, list(dialects))
+    return dialects[max(dialects, key=lambda dialect: (scores[dialect].Q, scores[dialect].P))]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import NoReturn
@@ -47,10 +48,12 @@ class TimeReader:
         if cells.dtype.is_temporal():
             return cells.dt.epoch("us") / 1e6, True
         if cells.dtype.is_numeric():
-            return _with_kind(cells.fill_nan(None) if cells.dtype.is_float() else cells)
+            return _with_kind(cells.set(~cells.is_finite(), None) if cells.dtype.is_float() else cells)
         cells = cells.cast(pl.String)
-        if (quick := self._quickly(cells)) is not None:
-            return quick
+        quick = quick_reading(pl.lit(cells), cells.head(1000).drop_nulls(), self.points_may_group)
+        if quick is not None:
+            with suppress(pl.exceptions.PolarsError):
+                return self.read(pl.select(quick).to_series())
         text = pl.when(~is_blank(pl.col("cell"))).then(pl.col("cell").str.strip_chars().str.to_lowercase())
         frame = pl.DataFrame({"cell": cells}).with_row_index("at").with_columns(text=text)
         first = frame["text"].drop_nulls().head(1000)
@@ -65,18 +68,6 @@ class TimeReader:
         if len(unread):
             self._refuse(unread, f"is not {kind}. Correct it, or leave the times out with --column time=.")
         return times, dated
-
-    def _quickly(self, cells: pl.Series) -> tuple[pl.Series, bool] | None:
-        """The times of a column that holds only plain numbers, or ISO dates of one form."""
-        first = cells.head(1000).drop_nulls().head(1)
-        for form in _ISO if first.str.contains(r"^\d{4}-").any() else ():
-            if first.str.to_datetime(form, strict=False).count():
-                dates = cells.str.to_datetime(form, strict=False, time_unit="us", cache=False)
-                return self.read(dates) if dates.null_count() == cells.null_count() else None
-        times = cells.cast(pl.Float64, strict=False)
-        if times.null_count() > cells.null_count() or not times.is_finite().all():
-            return None
-        return None if self.points_may_group and cells.str.contains(r"\.").any() else _with_kind(times)
 
     def _refuse(self, faulty: pl.DataFrame, fault: str) -> NoReturn:
         raise KcgraphError(f"{self.place(faulty['at'][0])}: the time {faulty['cell'][0][:40]!r} {fault}")
@@ -169,8 +160,22 @@ class TimeReader:
         return first
 
 
+def quick_reading(cells: pl.Expr, first: pl.Series, points_may_group: bool) -> pl.Expr | None:
+    """If a column starts with plain numbers, or ISO dates of one form, a reading that fails on any other."""
+    if not len(first):
+        return None
+    if first.str.contains(r"^\d{1,18}$").all():
+        return cells.cast(pl.Int64)
+    if not points_may_group and first.str.contains(r"^\d+(\.\d+)?$").all():
+        return cells.cast(pl.Float64)
+    for form in _ISO if first.str.contains(r"^\d{4}-").all() else ():
+        if first.str.to_datetime(form, strict=False).count() == len(first):
+            return cells.str.to_datetime(form, time_unit="us", cache=False)
+    return None
+
+
 def _with_kind(times: pl.Series) -> tuple[pl.Series, bool]:
-    return times, bool(times.count() and times.is_between(*_UNIX_TIMES).all())
+    return times, bool(times.count() and pl.Series([times.min(), times.max()]).is_between(*_UNIX_TIMES).all())
 
 
 def _span(days: dict[str, float | None]) -> float:
