@@ -120,9 +120,10 @@ def _surveyed(file: BufferedIOBase, path: Path) -> tuple[bytes, bytes, int]:
                 "A table has a line for each row."
             )
         rest = file.readline(_SAMPLE_BYTES)
-        size, rows = size + len(block) + len(rest), rows + lines + bool(rest)
+        size, rows = size + len(block) + len(rest), rows + lines + rest.endswith(b"\n")
         limits.refuse_too_many_answers(rows - 1, str(path))
         limits.refuse_too_many_bytes(size, str(path))
+        limits.refuse_mostly_blank(rows, 1, max(size - 2 * rows, 0) // 100, str(path))
         head = head or block + rest
         telling = telling or (b"" if block.isascii() and rest.isascii() else block + rest)
     return head, telling or head[:_SAMPLE_BYTES], size
