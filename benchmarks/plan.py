@@ -49,10 +49,8 @@ def counts(folder: Path, students: int, seed: int) -> dict[str, int]:
     course, command = write_class(folder, students, 1, seed)
     table, groups = planned(folder, command, "students", "groups")
     table, truth = table.sort("student", "kc"), course.mastered.ravel()
-    unknown, wrong = (
-        (table["state"] == "unknown").to_numpy(),
-        (table["state"] == "mastered").to_numpy() != truth,
-    )
+    unknown = (table["state"] == "unknown").to_numpy()
+    wrong = (table["state"] == "mastered").to_numpy() != truth
     is_root = ~course.mastered
     for prerequisite, dependent in course.truth:
         is_root[:, course.log.kcs.index(dependent)] &= course.mastered[:, course.log.kcs.index(prerequisite)]

@@ -6,13 +6,15 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from kcgraph.data.log import Log
 from kcgraph.data.names import natural_key
 from kcgraph.diagnosis.causes import CauseFinder, trust
 from kcgraph.diagnosis.next_steps import next_steps
-from kcgraph.graphs.graph import KCGraph
+from kcgraph.graphs.dag import reachability
+from kcgraph.graphs.graph import Edge, KCGraph
 from kcgraph.kt.proficiency import ProficiencyTracer
 from kcgraph.kt.tables import mastery_table
 from kcgraph.kt.tracer import STATES, FitOptions
@@ -27,10 +29,11 @@ from kcgraph.planning.quizzes import (
 from kcgraph.wording import counted, first_few, printable
 
 TABLES = ("students", "groups", "next_steps", "skills", "test_first", "questions", "changes", "history")
-_LABELS = ("name", "class", "kc_name")
+_CELL, _LABELS = ["student", "kc"], ["name", "class", "kc_name"]
+_CLASS_ORDER = pl.col("class").rle_id()
 _RETRIES = 3
-_NEARLY_AS_SURE = 0.8
-"""A share of the chance of a student's likeliest root cause."""
+_BORDERLINE = 0.15
+"""A weak KC this close to the threshold gives way to a student's clearer root causes."""
 _IS_ROOT, _IS_WEAK = pl.col("root_chance").is_not_null(), pl.col("state") == "weak"
 
 
@@ -77,10 +80,8 @@ class Plan:
                 f"{name or 'The class'}: {counted(len(students), 'student')}, {counted(groups, 'group')}.",
                 f"  Reteach first: {', '.join(reteach) or 'nothing, as far as the answers show'}.",
             ]
-            if len(tests):
-                lines.append(
-                    f"  Test first: {first_few(tests['kc_name'].unique(maintain_order=True).to_list(), 3)}."
-                )
+            if unclear := tests["kc_name"].unique(maintain_order=True).to_list():
+                lines.append(f"  Test first: {first_few(unclear, 3)}.")
         return "\n".join(map(printable, [*lines, *self.warnings, *self.notes]))
 
 
@@ -90,21 +91,19 @@ def plan_lesson(
     """Mastery and root causes are fitted to all classes together, and the advice is for each apart."""
     edges = {(edge.prerequisite, edge.dependent): trust(edge) for edge in graph.edges}
     tracer = ProficiencyTracer.fit(log, FitOptions(edges=edges))
-    mastery = mastery_table(tracer, log, threshold, graph.index)
+    mastery, linked = mastery_table(tracer, log, threshold, graph.index), _with_shortcuts(graph, tracer, log)
     answers, roster = answer_table(log), _roster(log)
     tags = tag_table(answers, log, graph)
-    kcs = pl.DataFrame(
-        {"kc": list(graph.index), "kc_name": [kc.name for kc in graph.kcs], "leads_to": graph.leads_to}
-    )
+    kcs = pl.DataFrame({"kc": list(graph.index), "kc_name": [kc.name for kc in graph.kcs]})
     students = (
-        roster.join(kcs.drop("leads_to"), how="cross", maintain_order="left_right")
-        .join(mastery, ["student", "kc"], maintain_order="left")
-        .join(_root_causes(graph, mastery, threshold), ["student", "kc"], "left", maintain_order="left")
-        .select("student", "kc", "state", "mastery", "answers", "success_rate", "root_chance", *_LABELS)
+        roster.join(kcs, how="cross", maintain_order="left_right")
+        .join(mastery, _CELL, maintain_order="left")
+        .join(_root_causes(linked, mastery, threshold), _CELL, "left", maintain_order="left")
+        .select(*_CELL, "state", "mastery", "answers", "success_rate", "root_chance", *_LABELS)
     )
-    links = _links(students, graph)
-    skills = _skills(students, links, tags, kcs)
-    groups = _groups(students, skills, group_size)
+    links = _links(students, linked)
+    skills = _skills(students, links, tags, graph)
+    groups = _groups(students, links, skills, group_size, threshold)
     changes = change_table(tags).join(roster.drop("class"), "student", "left", maintain_order="left")
     return Plan(
         students=students,
@@ -113,13 +112,25 @@ def plan_lesson(
         skills=skills,
         test_first=_test_first(links),
         questions=question_table(tags, log),
-        changes=changes.join(kcs.drop("leads_to"), "kc", "left", maintain_order="left"),
+        changes=changes.join(kcs, "kc", "left", maintain_order="left"),
         history=history_table(tracer, log, answers, threshold),
         graph=graph,
         threshold=threshold,
         warnings=warnings,
         notes=notes,
     )
+
+
+def _with_shortcuts(graph: KCGraph, tracer: ProficiencyTracer, log: Log) -> KCGraph:
+    """With the tracer's edges across unquizzed KCs, so that a gap in the quizzes hides no earlier cause."""
+    quizzed, given = set(log.kcs), {(edge.prerequisite, edge.dependent) for edge in graph.edges}
+    pairs = [(tracer.kcs[first], tracer.kcs[second]) for first, second in tracer.edges.T]
+    shortcuts = [
+        Edge(*pair, "suggested", chance, "user")
+        for pair, chance in zip(pairs, tracer.chances.tolist(), strict=True)
+        if quizzed.issuperset(pair) and pair not in given
+    ]
+    return KCGraph(graph.kcs, (*graph.edges, *shortcuts)).likely
 
 
 def _roster(log: Log) -> pl.DataFrame:
@@ -134,15 +145,13 @@ def _roster(log: Log) -> pl.DataFrame:
 
 
 def _root_causes(graph: KCGraph, mastery: pl.DataFrame, threshold: float) -> pl.DataFrame:
-    finder, parts = CauseFinder(graph, mastery, threshold), []
+    """``student, kc, root_chance``"""
+    finder, kcs, parts = CauseFinder(graph, mastery, threshold), pl.Series("kc", list(graph.index)), []
     for block in finder.blocks(mastery):
         chances = finder.causes(block).astype(float)
         kc, student = chances.nonzero()
-        ids = {
-            "student": pl.Series(block.students).gather(student),
-            "kc": pl.Series(list(graph.index)).gather(kc),
-        }
-        parts.append(pl.DataFrame(ids).with_columns(root_chance=chances[kc, student].round(3)))
+        ids = pl.DataFrame([pl.Series("student", block.students).gather(student), kcs.gather(kc)])
+        parts.append(ids.with_columns(root_chance=chances[kc, student].round(3)))
     return pl.concat(parts)
 
 
@@ -152,7 +161,7 @@ def _links(students: pl.DataFrame, graph: KCGraph) -> pl.DataFrame:
     edges = pl.DataFrame(pairs, {"kc": pl.String, "weak_kc": pl.String}, orient="row")
     weak = students.filter(_IS_WEAK).select("student", weak_kc="kc", weak_name="kc_name", weak_root=_IS_ROOT)
     weak = weak.join(edges, "weak_kc", maintain_order="left_right")
-    return students.join(weak, ["student", "kc"], maintain_order="left_right")
+    return students.join(weak, _CELL, maintain_order="left_right")
 
 
 def _commonest_first(names: str) -> pl.Expr:
@@ -160,12 +169,10 @@ def _commonest_first(names: str) -> pl.Expr:
     return distinct.sort_by(pl.col(names).unique_counts(), descending=True, maintain_order=True)
 
 
-def _skills(
-    students: pl.DataFrame, links: pl.DataFrame, tags: pl.DataFrame, kcs: pl.DataFrame
-) -> pl.DataFrame:
+def _skills(students: pl.DataFrame, links: pl.DataFrame, tags: pl.DataFrame, graph: KCGraph) -> pl.DataFrame:
     """Ranked by the students whose trouble starts there, times log(e + the KCs that build on it)."""
     answers = pl.col("answers")
-    skills = students.group_by("class", "kc", maintain_order=True).agg(
+    skills = students.group_by("kc", "kc_name", "class", maintain_order=True).agg(
         **{state: (pl.col("state") == state).sum() for state in STATES},
         start_here=_IS_ROOT.sum(),
         answers=answers.sum(),
@@ -179,43 +186,36 @@ def _skills(
         tags.group_by("class", "kc").agg(last_asked=pl.col("quiz").get(pl.col("quizzes_ago").arg_min())),
     ):
         skills = skills.join(more, ["class", "kc"], "left", nulls_equal=True, maintain_order="left")
-    skills = skills.filter(answers > 0).join(kcs, "kc", maintain_order="left")
+    leads_to = pl.col("kc").replace_strict(dict(zip(graph.index, graph.leads_to, strict=True)))
+    skills = skills.filter(answers > 0).with_columns(pl.col("held_back").fill_null(0), leads_to=leads_to)
     score = pl.col("start_here") * (pl.col("leads_to") + math.e).log()
-    skills = skills.sort(
-        pl.col("class").rle_id(), score, "weak", descending=[False, True, True], maintain_order=True
-    )
-    return skills.with_columns(pl.col("held_back").fill_null(0)).select(
-        "kc", "kc_name", pl.exclude("kc", "kc_name")
-    )
+    return skills.sort(_CLASS_ORDER, -score, -pl.col("weak").cast(int), maintain_order=True)
 
 
 def _test_first(links: pl.DataFrame) -> pl.DataFrame:
     """The KC that the most students of a class wait on comes first."""
     unknown = links.filter("weak_root", state="unknown")
-    tests = unknown.group_by("student", "kc", "answers", *_LABELS, maintain_order=True).agg(
-        may_explain="weak_name"
-    )
+    tests = unknown.group_by(*_CELL, "answers", *_LABELS, maintain_order=True).agg(may_explain="weak_name")
     waiting = pl.len().over("class", "kc").cast(pl.Int64)
-    return tests.sort(pl.col("class").rle_id(), -waiting, "kc", maintain_order=True)
+    return tests.sort(_CLASS_ORDER, -waiting, "kc", maintain_order=True)
 
 
-def _groups(students: pl.DataFrame, skills: pl.DataFrame, size: int) -> pl.DataFrame:
-    """Each student joins the first KC to be retaught that is one of their surest root causes.
+def _groups(
+    students: pl.DataFrame, links: pl.DataFrame, skills: pl.DataFrame, size: int, threshold: float
+) -> pl.DataFrame:
+    """Each student joins the first KC to be retaught that is a root cause of theirs, with no weak prerequisite.
 
     That keeps the groups to few KCs. A KC's students are split evenly, with those of like mastery together.
     """
-    chance = pl.col("root_chance")
-    surest = students.filter(chance >= _NEARLY_AS_SURE * chance.max().over("student"))
     order = skills.select("class", "kc").with_row_index("place")
-    ranked = surest.join(order, ["class", "kc"], nulls_equal=True).sort("place", "mastery", "name")
-    groups = (
-        (kc, group)
-        for _, kc, members in ranked.unique("student", keep="first", maintain_order=True)
-        .group_by("place", "kc", maintain_order=True)
-        .agg("student")
-        .rows()
-        for group in _split_evenly(members, size)
-    )
+    waiting = links.filter(_IS_WEAK).select("student", kc="weak_kc")
+    roots = students.filter(_IS_ROOT).join(waiting, _CELL, "anti", maintain_order="left")
+    roots = roots.join(order, ["class", "kc"], nulls_equal=True, maintain_order="left")
+    roots = roots.sort(pl.col("mastery") > threshold - _BORDERLINE, "place", maintain_order=True)
+    chosen = roots.unique("student", keep="first", maintain_order=True)
+    chosen = chosen.sort("place", "mastery", maintain_order=True)
+    members = chosen.group_by("place", "kc", maintain_order=True).agg("student").drop("place")
+    groups = ((kc, group) for kc, sharing in members.rows() for group in _split_evenly(sharing, size))
     rows = [(number, kc, student) for number, (kc, group) in enumerate(groups, 1) for student in group]
     return pl.DataFrame(rows, {"group": pl.Int64, "kc": pl.String, "student": pl.String}, orient="row")
 
@@ -227,19 +227,23 @@ def _split_evenly(students: list[str], size: int) -> Iterator[list[str]]:
 
 
 def _next_kcs(students: pl.DataFrame, groups: pl.DataFrame, graph: KCGraph, threshold: float) -> pl.DataFrame:
-    """``student, action, kc, group``. A student with no weak KC is tested on an unknown one, if any."""
+    """``student, action, kc, group``.
+
+    A student with no weak KC is tested on an unknown one, unless they have mastered what builds on it.
+    """
     rows = [(student, "practise", kc, group) for group, kc, student in groups.rows()]
-    others = students.join(groups, "student", "anti", maintain_order="left").with_columns(
-        pl.col("state").cast(pl.Enum(STATES)).to_physical()
-    )
-    figures = (
+    others = students.join(groups, "student", "anti", maintain_order="left")
+    others = others.with_columns(pl.col("state").cast(pl.Enum(STATES)).to_physical())
+    mastery, answers, states = (
         others[name].to_numpy().reshape(-1, len(graph.kcs)) for name in ("mastery", "answers", "state")
     )
-    for student, mastery, answers, states in zip(others["student"][:: len(graph.kcs)], *figures, strict=True):
-        steps = next_steps(graph, mastery, answers, states, threshold, None)
-        rows.append(
-            (student, steps[0].action, steps[0].kc, None) if steps else (student, "extend", None, None)
-        )
+    mastered = STATES.index("mastered")
+    is_behind_them = (states == mastered).astype(np.float32) @ reachability(graph.digraph).T > 0
+    states = np.where(is_behind_them, mastered, states)
+    for at, student in enumerate(others["student"][:: len(graph.kcs)]):
+        steps = next_steps(graph, mastery[at], answers[at], states[at], threshold, None)
+        action, kc = (steps[0].action, steps[0].kc) if steps else ("extend", None)
+        rows.append((student, action, kc, None))
     schema = dict.fromkeys(("student", "action", "kc"), pl.String) | {"group": pl.Int64}
     return pl.DataFrame(rows, schema, orient="row")
 
@@ -247,18 +251,17 @@ def _next_kcs(students: pl.DataFrame, groups: pl.DataFrame, graph: KCGraph, thre
 def _slips(
     steps: pl.DataFrame, students: pl.DataFrame, links: pl.DataFrame, tags: pl.DataFrame
 ) -> pl.DataFrame:
-    key = ["student", "kc"]
-    tries = last_tries(tags.join(steps, key, "semi", maintain_order="left"))
+    tries = last_tries(tags.join(steps, _CELL, "semi", maintain_order="left"))
     missed = tries.filter("missed").sort(-pl.col("quizzes_ago"), "row")
     slips = students.select("student", "name", "class").unique(maintain_order=True)
     slips = slips.join(steps, "student", maintain_order="left")
     for more in (
-        students.select(*key, "kc_name"),
-        links.group_by(key).agg(helps_with="weak_name"),
+        students.select(*_CELL, "kc_name"),
+        links.group_by(_CELL).agg(helps_with="weak_name"),
         links.filter(state="unknown").group_by("student", kc="weak_kc").agg(test_first="kc_name"),
-        missed.group_by(key).agg(retry=pl.col("question").tail(_RETRIES)),
+        missed.group_by(_CELL).agg(retry=pl.col("question").tail(_RETRIES)),
     ):
-        slips = slips.join(more, key, "left", maintain_order="left")
+        slips = slips.join(more, _CELL, "left", maintain_order="left")
     return slips.with_columns(
         missed_latest=~pl.col("student").is_in(tags.filter(quizzes_ago=0)["student"].unique().implode())
     )

@@ -5,7 +5,7 @@ student's answers. Each class has its own series.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os.path import commonprefix
 
 import numpy as np
@@ -19,13 +19,15 @@ from kcgraph.kt.tracer import Tracer
 
 _HISTORY = 12
 """Mastery is worked out after at most this many quizzes, spread evenly from the first to the latest."""
-_PARTS = 6
+_PARTS = ("Earliest answers", *(f"Part {part} of 6" for part in range(2, 6)), "Latest answers")
 _MOST = 0.75
 _PERIODS = {"1d": "%-d %b %Y", "1w": "Week of %-d %b %Y", "1mo": "%b %Y", "1y": "%Y"}
 _STANDARD_ERRORS = 2.2
 """Of a change. None of three right and then all of three is just beyond it."""
 _LEAST_GAIN = 1.5
 """Right answers over those expected. With fewer, the normal approximation flatters a change."""
+_A_CLASS = 5
+"""Fewer students cannot speak for their class."""
 
 
 def answer_table(log: Log) -> pl.DataFrame:
@@ -33,10 +35,7 @@ def answer_table(log: Log) -> pl.DataFrame:
     classes = [log.student_classes.get(student) for student in log.students]
     short = _shortened(sorted(set(log.item_quizzes.values())))
     quizzes = [log.item_quizzes.get(item, "") for item in log.items]
-    questions = [
-        f"{short[quiz]}: {item.removeprefix(f'{quiz}: ')}" if quiz else item
-        for quiz, item in zip(quizzes, log.items, strict=True)
-    ]
+    questions = [_question(item, quiz, short) for quiz, item in zip(quizzes, log.items, strict=True)]
     answers = pl.DataFrame(
         {
             "student": pl.Series(log.students).gather(log.student),
@@ -56,6 +55,12 @@ def answer_table(log: Log) -> pl.DataFrame:
     return answers.drop("time").join(series, ["class", "quiz"], nulls_equal=True, maintain_order="left")
 
 
+def _question(item: str, quiz: str, short: Mapping[str, str]) -> str:
+    name = item.removeprefix(f"{quiz}: ")
+    name = f"Q{name}" if name.isdigit() else name
+    return f"{short[quiz]}: {name}" if quiz else name
+
+
 def _quizzes_and_times(answers: pl.DataFrame, log: Log) -> tuple[pl.Series, pl.Series]:
     """For each answer, the name of its quiz or of what stands for one, and a time that orders those."""
     quiz, time = answers["quiz"], answers["time"]
@@ -72,8 +77,8 @@ def _quizzes_and_times(answers: pl.DataFrame, log: Log) -> tuple[pl.Series, pl.S
                 return period.dt.strftime(spelling), time
     if 2 * answers.n_unique(["student", "time"]) <= len(log) and _most_were_at_the_latest(answers, time):
         return "Quiz " + time.rank("dense").cast(pl.String), time
-    part = pl.Series(_PARTS * (log.place + 1) / np.diff(log.student_start)[log.student]).ceil().cast(int)
-    return "Part " + part.cast(pl.String), part
+    part = (len(_PARTS) * (log.place + 1) - 1) // np.diff(log.student_start)[log.student]
+    return pl.Series(_PARTS).gather(part), pl.Series(part)
 
 
 def _most_were_at_the_latest(answers: pl.DataFrame, time: pl.Series) -> bool:
@@ -161,7 +166,8 @@ def change_table(tags: pl.DataFrame) -> pl.DataFrame:
     pairs = results.filter(quizzes_ago=0).join(earlier, ["student", "kc"], suffix="_before")
     on_one_kc = _beyond_luck(pairs, "student", "kc")
     overall = _beyond_luck(pairs, "student").join(on_one_kc, ["student", "change"], "anti")
-    changes = pl.concat([on_one_kc, overall, _beyond_luck(pairs, "kc")], how="diagonal")
+    together = _beyond_luck(pairs.filter(pl.len().over("class", "kc") >= _A_CLASS), "kc")
+    changes = pl.concat([on_one_kc, overall, together], how="diagonal")
     return changes.sort("class", "change", "student", "kc")
 
 
