@@ -203,7 +203,7 @@ def _test_first(links: pl.DataFrame) -> pl.DataFrame:
 def _groups(
     students: pl.DataFrame, links: pl.DataFrame, skills: pl.DataFrame, size: int, threshold: float
 ) -> pl.DataFrame:
-    """Each student joins the first KC to be retaught that is a root cause of theirs, with no weak prerequisite.
+    """Of their root causes that have no weak prerequisite, each student joins the first to be retaught.
 
     That keeps the groups to few KCs. A KC's students are split evenly, with those of like mastery together.
     """

@@ -1,6 +1,6 @@
 """The plan's tables, through the function and the command."""
 
-from datetime import date, timedelta
+from datetime import date
 
 import polars as pl
 import pytest
@@ -17,7 +17,7 @@ from kcgraph.kt.tracer import FitOptions
 from kcgraph.planning.lesson import TABLES
 from kcgraph.simulator.courses import simulate_course
 from kcgraph.simulator.spec import CourseSpec
-from tests.planning.classes import CHAIN, SKILLS, pupils, sat, twelve
+from tests.planning.classes import CHAIN, pupils, sat, twelve
 from tests.runs.handmade import graph_of, guess, run_of, supported
 
 
@@ -103,7 +103,7 @@ def test_a_quizzed_skill_that_the_map_misspells_is_pointed_out():
 
 
 def test_only_the_likely_edges_of_a_run_count(tmp_path):
-    run = run_of(graph_of(SKILLS, [supported("Adding", "Multiplying"), guess("Counting", "Dividing")]))
+    run = run_of(graph_of([supported("Adding", "Multiplying"), guess("Counting", "Dividing")]))
     run.save(tmp_path)
     for given in (run, tmp_path, tmp_path / "edges.csv"):
         assert edges_of(plan(twelve(), map=given)) == {("Adding", "Multiplying")}
@@ -180,11 +180,8 @@ def test_questions_go_by_their_quiz_and_the_most_missed_come_first(tmp_path):
     ids=["in class", "as homework"],
 )
 def test_dates_stand_for_quizzes(late, names):
-    is_late = pl.col("student") < "Pupil 05"
-    weeks = (
-        twelve().drop("quiz").with_columns(date=date(2026, 10, day) + is_late * timedelta(late))
-        for day in (5, 12)
-    )
+    delay = pl.duration(days=late * (pl.col("student") < "Pupil 05"))
+    weeks = (twelve().drop("quiz").with_columns(date=date(2026, 10, day) + delay) for day in (5, 12))
     assert plan(pl.concat(weeks)).history["quiz"].unique(maintain_order=True).to_list() == names
 
 
