@@ -18,7 +18,7 @@ from kcgraph.planning.lesson import TABLES
 from kcgraph.simulator.courses import simulate_course
 from kcgraph.simulator.spec import CourseSpec
 from tests.planning.classes import CHAIN, pupils, sat, twelve
-from tests.runs.handmade import graph_of, guess, run_of, supported
+from tests.runs.handmade import graph_of, guess, run_of, saved_run, supported
 
 
 def members(result):
@@ -104,7 +104,7 @@ def test_a_quizzed_skill_that_the_map_misspells_is_pointed_out():
 
 def test_only_the_likely_edges_of_a_run_count(tmp_path):
     run = run_of(graph_of([supported("Adding", "Multiplying"), guess("Counting", "Dividing")]))
-    run.save(tmp_path)
+    run = saved_run(run, tmp_path)
     for given in (run, tmp_path, tmp_path / "edges.csv"):
         assert edges_of(plan(twelve(), map=given)) == {("Adding", "Multiplying")}
 
