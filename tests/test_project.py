@@ -17,7 +17,7 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 LAYERS = (
     "errors progress wording arrays files swap data workers simulator optimizer kt graphs evidence diagnosis "
-    "prompts agents naming inference report run experiments planning student api cli"
+    "prompts agents naming inference report run review experiments planning student api cli"
 )
 
 

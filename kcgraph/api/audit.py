@@ -2,24 +2,30 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Unpack
 
 import networkx as nx
+import numpy as np
 
-from kcgraph.api.guards import check_not_negative, check_output_file
 from kcgraph.arrays import Pair
 from kcgraph.data.log import Log
-from kcgraph.data.read import LogOptions, LogSource, log_files, read_log
+from kcgraph.data.read import LogOptions, LogSource, read_log
 from kcgraph.data.sufficiency import require_enough
-from kcgraph.errors import KcgraphError
-from kcgraph.evidence.audit import Audit, Auditor, Finding
-from kcgraph.evidence.effects import effects_and_mastery
-from kcgraph.files import PathLike, write_csv
-from kcgraph.graphs.constraints import Constraints
+from kcgraph.errors import KcgraphError, check_not_negative
+from kcgraph.evidence.answers.findings import Findings
+from kcgraph.files import OutputFile, PathLike
+from kcgraph.graphs.dag import digraph
 from kcgraph.graphs.edge_list import EdgeList, EdgeSource, ListedEdge, read_edges
 from kcgraph.graphs.lookup import KCLookup
 from kcgraph.inference import Job, infer
+from kcgraph.kt.registry import MASTERED, check_threshold
 from kcgraph.progress import Progress, silent
+from kcgraph.review.audit import Audit
+from kcgraph.review.pairs import answer_evidence, answer_table
+from kcgraph.review.rates import SuccessRates
+from kcgraph.review.verdict import Finding, Reviewer
 from kcgraph.workers import open_workers
 
 
@@ -28,6 +34,7 @@ def audit(
     graph: EdgeSource,
     out: PathLike | None = None,
     *,
+    threshold: float = MASTERED,
     seed: int = 0,
     progress: Progress = silent,
     **options: Unpack[LogOptions],
@@ -37,61 +44,60 @@ def audit(
     The edges that the answers show and the map lacks follow. ``out`` is a CSV file for all findings.
     """
     check_not_negative(seed=seed)
-    check_output_file(out, [*([] if isinstance(log, Log) else log_files(log)), graph, options.get("qmatrix")])
-    mapped = read_edges(graph)
+    check_threshold(threshold)
+    output = OutputFile(out, "audit", [log, graph, *options.values()])
     progress("Reading the answers")
     answers = read_log(log, **options)
     require_enough(answers)
-    located = _locate(mapped, answers)
-    pairs = list(dict.fromkeys(place for place in located.values() if not isinstance(place, str)))
-
+    located = _locate(read_edges(graph, {*answers.kcs, *answers.kc_names.values()}), answers)
+    pairs = [place for place in located.values() if not isinstance(place, str)]
     with open_workers(None) as workers:
-        job = Job(answers, answers.kcs, None, Constraints(include=tuple(pairs)), seed)
-        shown = infer(job, workers, progress=progress).loss.answers
-        lacking = _lacking(
-            [pair for pair, support in shown.supported.items() if support.direction_known], pairs
-        )
-        effects, _ = effects_and_mastery(answers, None, pairs + lacking, workers)
+        shown = infer(Job(answers, answers.kcs, seed=seed), workers, progress=progress).loss.answers
+    reviewer = _reviewer(answers, shown, pairs, threshold)
 
-    auditor = Auditor(shown)
-    findings = []
-    for edge, place in located.items():
-        if isinstance(place, str):
-            findings.append(Finding(edge.prerequisite, edge.dependent, "cannot tell", place))
-        else:
-            verdict, reason = auditor.judge(place, effects[place].students)
-            findings.append(
-                Finding(edge.prerequisite, edge.dependent, verdict, reason, **vars(effects[place]))
-            )
+    findings = [
+        Finding(prerequisite=edge.prerequisite, dependent=edge.dependent, verdict="cannot tell", reason=place)
+        if isinstance(place, str)
+        else replace(reviewer.finding(place), prerequisite=edge.prerequisite, dependent=edge.dependent)
+        for edge, place in located.items()
+    ]
     findings += [
-        Finding(answers.kcs[a], answers.kcs[b], "missing", "a direct prerequisite", **vars(effects[a, b]))
-        for a, b in lacking
+        replace(reviewer.finding(pair), verdict="missing") for pair in _lacking(reviewer.shown, pairs)
     ]
     result = Audit(tuple(findings), dict(answers.kc_names))
-    if out is not None:
-        write_csv(result.edges, out)
+    output.write(result.edges)
     return result
 
 
 def _locate(mapped: EdgeList, log: Log) -> dict[ListedEdge, Pair | str]:
     """Each edge as KC indices, or why it has none: a map often covers more than a log does."""
     lookup = KCLookup(log.kcs, log.kc_names)
+    known = mapped.located(lookup)
     located: dict[ListedEdge, Pair | str] = {}
     for edge in mapped.edges:
         try:
-            pair = lookup.find(edge.prerequisite), lookup.find(edge.dependent)
+            first, second = (
+                known[kc] if kc in known else lookup.find(kc) for kc in (edge.prerequisite, edge.dependent)
+            )
         except KcgraphError as error:
             located[edge] = f"in the log, {error}".strip()
         else:
-            located[edge] = pair if pair[0] != pair[1] else "a KC cannot be its own prerequisite"
+            located[edge] = (first, second) if first != second else "a skill cannot be its own prerequisite"
     if located and all(isinstance(place, str) for place in located.values()):
         edge, reason = next(iter(located.items()))
         raise KcgraphError(f"No edge of the map joins two KCs of the log. {edge.where}: {reason}")
     return located
 
 
-def _lacking(learned: list[Pair], mapped: list[Pair]) -> list[Pair]:
-    """The learned edges that no path of the map implies, and that it does not have reversed."""
-    graph = nx.DiGraph(mapped)
-    graph.add_nodes_from(kc for pair in learned for kc in pair)
-    return [(a, b) for a, b in learned if not graph.has_edge(b, a) and not nx.has_path(graph, a, b)]
+def _reviewer(log: Log, findings: Findings, pairs: Sequence[Pair], threshold: float) -> Reviewer:
+    kept = np.zeros(findings.log_odds.shape, bool)
+    for pair in (*pairs, *findings.supported):
+        kept[pair] = True
+    evidence = answer_evidence(answer_table(findings, log.kcs, kept | kept.T))
+    return Reviewer(log.kcs, evidence, findings.twins, SuccessRates.of_log(log, threshold))
+
+
+def _lacking(shown: nx.DiGraph, mapped: Sequence[Pair]) -> list[Pair]:
+    """The edges shown that no path of the map implies, and that it does not have reversed."""
+    graph = digraph(len(shown), mapped)
+    return [(a, b) for a, b in shown.edges if not graph.has_edge(b, a) and not nx.has_path(graph, a, b)]

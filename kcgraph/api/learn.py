@@ -23,7 +23,7 @@ from kcgraph.data.read import LogOptions, LogSource, read_log
 from kcgraph.data.sufficiency import THIN_STUDENTS, require_enough
 from kcgraph.data.table import TableSource
 from kcgraph.errors import check_not_negative
-from kcgraph.evidence.edges import described, pair_table
+from kcgraph.evidence.edges import described
 from kcgraph.evidence.effects import Measured, measure
 from kcgraph.files import PathLike
 from kcgraph.graphs.constraints import Constraints, RoughMap
@@ -34,6 +34,7 @@ from kcgraph.kt.registry import DEFAULT_TRACER, MASTERED, check_threshold, trace
 from kcgraph.kt.tracer import FitOptions
 from kcgraph.progress import Progress, silent
 from kcgraph.report.overview import Overview
+from kcgraph.review.pairs import pair_table
 from kcgraph.run import Run, run_output
 from kcgraph.workers import Workers, open_workers
 

@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from kcgraph.cli.options import add_log_options, log_options, show_json, show_progress
+from kcgraph.kt.registry import MASTERED
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -11,6 +12,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("graph", metavar="GRAPH", help="the map: a file with the columns prerequisite and dependent")
     add("--out", metavar="FILE", help="write every finding to this CSV file")
     add("--json", action="store_true", help="print JSON")
+    add(
+        "--threshold",
+        type=float,
+        default=MASTERED,
+        metavar="P",
+        help="the share of right answers from which a student did well on a skill (default: %(default)s)",
+    )
     add("--seed", type=int, default=0, metavar="N", help="random seed (default: 0)")
     add_log_options(parser)
 
@@ -19,7 +27,13 @@ def run(args: Namespace) -> None:
     from kcgraph.api.audit import audit
 
     result = audit(
-        args.log, args.graph, args.out, seed=args.seed, progress=show_progress, **log_options(args)
+        args.log,
+        args.graph,
+        args.out,
+        threshold=args.threshold,
+        seed=args.seed,
+        progress=show_progress,
+        **log_options(args),
     )
     if args.json:
         show_json(result.as_json())

@@ -1,4 +1,4 @@
-"""From the search's optimum to the direct edges of the map, and what stands behind each pair."""
+"""From the search's optimum to the direct edges of the map, and what stands behind each."""
 
 from __future__ import annotations
 
@@ -7,9 +7,8 @@ from itertools import pairwise
 
 import networkx as nx
 import numpy as np
-import polars as pl
 
-from kcgraph.arrays import Pair, sigmoid
+from kcgraph.arrays import Pair
 from kcgraph.evidence.loss import Loss
 from kcgraph.evidence.statements import Verdicts
 from kcgraph.graphs.dag import digraph, transitive_reduction
@@ -17,8 +16,6 @@ from kcgraph.graphs.graph import LIKELY, Edge, Status
 
 DIRECTION_LOG_ODDS = 2.0
 """A direction is known if it is this much likelier than its reverse: about seven to one."""
-MOST_PAIRS = 1_000_000
-"""A run keeps the evidence on all pairs up to so many, and beyond that on each KC's likeliest."""
 
 
 def direct_edges(loss: Loss, found: Sequence[Pair]) -> list[Pair]:
@@ -77,35 +74,3 @@ def described(loss: Loss, verdicts: Verdicts, pairs: Sequence[Pair], ids: Sequen
         )
         edges.append(edge)
     return edges
-
-
-def pair_table(loss: Loss, verdicts: Verdicts, ids: Sequence[str]) -> pl.DataFrame:
-    """The evidence on ordered pairs, edges or not, for ``explain``. A pair comes with its reverse."""
-    kept = np.ones((loss.kcs, loss.kcs), bool)
-    if (most := MOST_PAIRS // loss.kcs // 2) < loss.kcs // 2:
-        linked = loss.chance + loss.chance.T
-        kept = linked > np.partition(linked, -most, axis=0)[-most]
-    first, second = np.nonzero((kept | kept.T) & ~np.eye(loss.kcs, dtype=bool))
-    answers, kcs = loss.answers, pl.Series(ids, dtype=pl.Enum(ids))
-    numbers = {
-        "chance": loss.chance[first, second],
-        "answers_chance": sigmoid(answers.log_odds[first, second]),
-        "effect": answers.effects.effect[first, second],
-        "error": answers.effects.error[first, second],
-    } | {f"from_{source}": loss.added(source, first, second) for source in loss.terms}
-    said = verdicts.proposed | verdicts.judged
-    opinions = pl.DataFrame(
-        [(ids[a], ids[b], verdict.confidence, verdict.reason) for (a, b), verdict in said.items()],
-        {
-            "prerequisite": kcs.dtype,
-            "dependent": kcs.dtype,
-            "model_confidence": pl.Float32,
-            "model_reason": pl.String,
-        },
-        orient="row",
-    )
-    table = pl.DataFrame({"prerequisite": kcs.gather(first), "dependent": kcs.gather(second)}).with_columns(
-        students=answers.effects.students[first, second].astype(np.int32),
-        **{name: values.astype(np.float32).round(3) for name, values in numbers.items()},
-    )
-    return table.join(opinions, ["prerequisite", "dependent"], "left", maintain_order="left")

@@ -8,8 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kcgraph.evidence import edges as edge_module
-from kcgraph.evidence.edges import described, pair_table
+from kcgraph.evidence.edges import described, direct_edges
 from kcgraph.evidence.statements import Verdict, Verdicts
 from tests.evidence.handmade import answers_loss, loss_of, mapped, tree
 from tests.evidence.test_sources import log_of
@@ -102,7 +101,7 @@ def test_names_that_agree_with_nothing_get_no_weight_and_do_no_harm():
 )
 def test_of_a_path_and_its_shortcut_the_weakest_goes(chances, kept):
     loss = answers_loss(KCS, dict(zip([(0, 1), (1, 2), (0, 2)], chances, strict=True)))
-    assert set(edge_module.direct_edges(loss, [(0, 1), (1, 2), (0, 2)])) == kept
+    assert set(direct_edges(loss, [(0, 1), (1, 2), (0, 2)])) == kept
 
 
 PAIRS = st.tuples(st.integers(0, 6), st.integers(0, 6)).filter(lambda pair: pair[0] != pair[1])
@@ -122,12 +121,3 @@ def test_any_evidence_gives_an_acyclic_map_that_keeps_the_constraints(chances, p
     assert edges >= set(required)
     assert not edges & forbidden - set(required)
     assert np.all(loss.chance + loss.chance.T <= 1.0001)
-
-
-def test_a_large_course_keeps_each_kcs_likeliest_pairs_with_their_reverses(monkeypatch):
-    loss = answers_loss(KCS, HALF_SEEN)
-    assert len(pair_table(loss, Verdicts(), IDS)) == KCS * (KCS - 1)
-    monkeypatch.setattr(edge_module, "MOST_PAIRS", 12 * KCS)
-    kept = set(pair_table(loss, Verdicts(), IDS).select("prerequisite", "dependent").rows())
-    assert len(kept) <= 12 * KCS
-    assert kept >= {(IDS[a], IDS[b]) for edge in HALF_SEEN for a, b in (edge, edge[::-1])}

@@ -1,9 +1,11 @@
 import json
+from itertools import permutations
 
 import polars as pl
 import pytest
 
 import kcgraph
+from kcgraph.api.explain import explain
 from kcgraph.cli.main import main
 
 
@@ -52,3 +54,24 @@ def test_the_findings_never_replace_a_file_of_a_log_folder(course, truth, tmp_pa
     with pytest.raises(kcgraph.KcgraphError, match="would be lost"):
         kcgraph.audit(tmp_path, truth, tmp_path / "term1.csv")
     assert (tmp_path / "term1.csv").read_bytes() == answers
+
+
+def test_the_findings_replace_only_earlier_findings(course, truth, tmp_path):
+    out = tmp_path / "audit.csv"
+    for _ in range(2):
+        kcgraph.audit(course / "log.csv", truth, out)
+    assert out.read_text().startswith(
+        "prerequisite,dependent,verdict,reason,rate_with,rate_without,students,"
+    )
+    out.write_text("my notes")
+    with pytest.raises(kcgraph.KcgraphError):
+        kcgraph.audit(course / "log.csv", truth, out)
+    assert out.read_text() == "my notes"
+
+
+def test_audit_and_explain_give_the_same_findings(course, learned):
+    every_pair = list(permutations(learned.kcs["id"], 2))
+    saved = kcgraph.load_run(learned.folder)
+    findings = kcgraph.audit(course / "log.csv", every_pair).findings
+    assert {finding.verdict for finding in findings} == {"supported", "reversed", "cannot tell"}
+    assert list(findings) == [explain(saved, *pair).forward.finding for pair in every_pair]

@@ -1,0 +1,135 @@
+"""What a run holds on one pair of KCs, gathered for ``explain``."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import networkx as nx
+import polars as pl
+
+from kcgraph.arrays import Pair
+from kcgraph.data.sufficiency import THIN_STUDENTS
+from kcgraph.graphs.graph import SOURCES, Edge, KCGraph, Source
+from kcgraph.report.edge_words import evidence, grounds, source_words
+from kcgraph.review.explanation import Direction, SourceEvidence, Standing
+from kcgraph.review.pairs import KEY, AnswerEvidence, answer_evidence
+from kcgraph.review.rates import SuccessRates
+from kcgraph.review.verdict import Finding, Reviewer
+from kcgraph.run import Run
+from kcgraph.wording import chance
+
+_NO_WEIGHT = 0.05
+_SILENCES: dict[Source, str] = {
+    "answers": "silent: too few students",
+    "pathways": "silent: the log shows none",
+    "names": "silent: they are codes",
+    "prior": "none was given",
+    "model": "none was asked",
+}
+_OUTRANKED = (
+    "That is enough for an arrow, but it gave way to likelier ones: with it, one of them would be a "
+    "shortcut, or the skill would have too many prerequisites."
+)
+_OLDER_RUN = (
+    "This run is from an older kcgraph, which kept no evidence by source and none on pairs off the map. "
+    "Learn again to see it all."
+)
+_NOT_KEPT = (
+    "A run of so many skills keeps the evidence on each one's likeliest pairs, and this is not among them."
+)
+
+
+class Dossier:
+    """Both directions of one pair in a run."""
+
+    def __init__(self, run: Run, pair: Pair) -> None:
+        graph, overview = run.kc_graph, run.overview
+        self._graph, self._overview, self._ids = graph, overview, list(graph.index)
+        self._edges = dict(zip(graph.pairs, graph.edges, strict=True))
+        self._rows: dict[Pair, dict[str, Any]] = {}
+        if run.pairs is None:
+            answers = {
+                edge: AnswerEvidence(True, own.direction_known)
+                for edge, own in self._edges.items()
+                if own.status == "supported"
+            }
+        else:
+            is_own = pl.all_horizontal(pl.col(KEY).to_physical().is_in(pair))
+            answers = answer_evidence(run.pairs.filter(is_own | pl.col("supported")))
+            own_rows = run.pairs.filter(is_own).with_columns(pl.col(KEY).to_physical())
+            self._rows = own_rows.rows_by_key(KEY, named=True, unique=True)
+        twins = {(graph.index[first], graph.index[second]): kind for first, second, kind in overview.twins}
+        rates = SuccessRates.of_mastery(run.mastery, self._ids, overview.settings["threshold"])
+        self._reviewer = Reviewer(self._ids, answers, twins, rates)
+        self.notes = [_OLDER_RUN] if run.pairs is None else [] if self._rows else [_NOT_KEPT]
+
+    def direction(self, pair: Pair) -> Direction:
+        """The case for and against one edge."""
+        finding, edge = self._reviewer.finding(pair), self._edges.get(pair)
+        standing, why = self._on_map(edge) if edge else self._off_map(pair, finding)
+        return Direction(
+            names=(self._graph.kcs[pair[0]].name, self._graph.kcs[pair[1]].name),
+            edge=edge,
+            standing=standing,
+            why=why,
+            path=[] if edge else [self._ids[kc] for kc in self._path(pair) or self._path(pair[::-1])],
+            confidence=edge.confidence if edge else self._number(pair, "chance"),
+            sources={source: self._source(source, pair, finding) for source in SOURCES if self._rows},
+            finding=finding,
+        )
+
+    def _on_map(self, edge: Edge) -> tuple[Standing, str]:
+        doubts = [] if edge.direction_known else ["The data cannot tell which of the two comes first."]
+        # An older run has no table of sources, so what its report says stands here instead.
+        sentences = [grounds(edge), *(doubts if self._rows else evidence(edge, self._graph))]
+        return "required" if edge.status == "required" else "edge", " ".join(sentences)
+
+    def _off_map(self, pair: Pair, finding: Finding) -> tuple[Standing, str]:
+        """The first reason that holds."""
+        reverse = pair[::-1]
+        if [finding.prerequisite, finding.dependent] in self._overview.settings.get("forbidden", ()):
+            return "forbidden", "You ruled it out."
+        if rival := self._edges.get(reverse):
+            if rival.status == "required":
+                return "reverse required", "You required the arrow the other way round."
+            return "reverse won", f"The map has the opposite arrow instead. {self._on_map(rival)[1]}"
+        if twinship := self._reviewer.twinship(pair):
+            return "twins", f"Neither comes first: {twinship}."
+        if path := self._path(pair):
+            return "implied", f"Only direct arrows are drawn, and a path implies it: {self._route(path)}."
+        if path := self._path(reverse):
+            return "cycle", f"It would close a loop, as the map leads the other way: {self._route(path)}."
+        confidence, bar = self._number(pair, "chance"), self._overview.settings.get("bar", 1.0)
+        if confidence is not None and confidence > bar:
+            return "outranked", f"Its chance is {chance(confidence)}. {_OUTRANKED}"
+        if (finding.students or 0) < THIN_STUDENTS:
+            return "too few students", "Too few students answered both, and nothing else makes up for that."
+        if confidence is None:
+            return "under the bar", "The evidence was too weak for an arrow."
+        return "under the bar", f"Its chance is {chance(confidence)}, and an arrow needs over {chance(bar)}."
+
+    def _path(self, pair: Pair) -> list[int]:
+        """The shortest from the first KC to the second, with no guess in it if that can be, or none."""
+        graphs: tuple[KCGraph, ...] = self._graph.likely, self._graph
+        return next((nx.shortest_path(g.digraph, *pair) for g in graphs if nx.has_path(g.digraph, *pair)), [])
+
+    def _route(self, path: list[int]) -> str:
+        route = " -> ".join(self._graph.kcs[kc].name for kc in path)
+        is_likely = nx.is_path(self._graph.likely.digraph, path)
+        return route if is_likely else f"{route} (part of which is only a guess)"
+
+    def _number(self, pair: Pair, column: str) -> float | None:
+        value = self._rows.get(pair, {}).get(column)
+        return None if value is None else round(value, 3)
+
+    def _source(self, source: Source, pair: Pair, finding: Finding) -> SourceEvidence:
+        added, row = self._number(pair, f"from_{source}"), self._rows[pair]
+        if added is None or (source == "answers" and finding.students is None):
+            return SourceEvidence(_SILENCES[source])
+        is_trusted = max(self._overview.weights[source]) >= _NO_WEIGHT
+        says = source_words(added) if is_trusted else "given no weight"
+        if source != "model":
+            return SourceEvidence(says, added)
+        if (confidence := self._number(pair, "model_confidence")) is not None:
+            return SourceEvidence(f"{says} (it said {confidence:.0%})", added, row["model_reason"])
+        return SourceEvidence(f"{says} ({'it passed over it' if row['model_shown'] else 'not asked'})", added)
