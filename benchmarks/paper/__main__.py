@@ -47,19 +47,23 @@ def race(data: Path, seeds: int) -> str:
 
 
 def additions(data: Path, seeds: int) -> str:
-    """The share of the best known graph's gain that each search misses, on real and on hard tables."""
+    """The share of the best known graph's gain that each search misses, and its generations."""
     groups = {"Real logs": list(_real_tables(data).values())}
     for name, family in (("Two-way", two_way), ("Teams", teams)):
         groups[name] = [family(120, np.random.default_rng([seed, 120])) for seed in range(seeds)]
-    columns = []
-    for tables in groups.values():
-        losses = [
-            [TableSearch(table, seed, Options(additions=own)).run().loss for seed, table in enumerate(tables)]
+    columns = {}
+    for group, tables in groups.items():
+        outcomes = [
+            [TableSearch(table, seed, Options(additions=own)).run() for seed, table in enumerate(tables)]
             for own in SWITCHED.values()
         ]
+        losses = [[outcome.loss for outcome in row] for row in outcomes]
         losses.append([total_loss(table, hill_climb(table)) for table in tables])
-        columns.append([f"{gap:.2%}" for gap in np.mean(1 - losses / np.min(losses, axis=0), axis=1)])
-    return markdown_table(["Search", *groups], zip([*SWITCHED, "Greedy climbing"], *columns, strict=True))
+        gaps = [f"{gap:.2%}" for gap in np.mean(1 - losses / np.min(losses, axis=0), axis=1)]
+        lengths = [f" ({np.mean([outcome.generations for outcome in row]):.0f})" for row in outcomes]
+        columns[group] = [gap + length for gap, length in zip(gaps, [*lengths, ""], strict=True)]
+    names = [*SWITCHED, "Greedy climbing"]
+    return markdown_table(["Search", *columns], zip(names, *columns.values(), strict=True))
 
 
 def speed(data: Path, seeds: int) -> str:

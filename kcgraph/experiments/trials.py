@@ -206,6 +206,8 @@ def _agent_digest(agent: Agent) -> str:
     held = [*getattr(agent, "args", ()), *getattr(agent, "keywords", {}).values()]
     agent = agent.func if isinstance(agent, partial) else agent
     function: Any = agent if inspect.isroutine(agent) else type(agent).__call__
+    if not hasattr(function, "__code__"):  # It is not written in Python.
+        return digest(repr(agent))
     code, read = function.__code__, inspect.getclosurevars(function)
     held += [*code.co_consts, *(function.__defaults__ or ())]
     for names in (read.nonlocals, read.globals, getattr(getattr(agent, "__self__", agent), "__dict__", {})):

@@ -5,6 +5,7 @@ import re
 import shutil
 from dataclasses import replace
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -14,8 +15,7 @@ import pytest
 from scipy import stats
 
 import kcgraph
-from kcgraph import KcgraphError
-from kcgraph.api.experiment import experiment
+from kcgraph import KcgraphError, experiment
 from kcgraph.cli.main import main
 from kcgraph.experiments.problems import BlackBox
 from kcgraph.graphs.edge_list import read_edges
@@ -159,6 +159,7 @@ def constant(value):
         ("temperature", {"temperature": 1}),
         ("truth", {"truth": [("k1", "k0")]}),
         ("agents", {"agents": {"game": constant(0.2)}}),
+        ("agents", {"agents": {"game": attrgetter("controls")}}),
         ("agents", {"agents": None}),
     ],
 )
