@@ -153,7 +153,7 @@ def _consult(
 
 
 def _pressure(summary: Summary, ap: float) -> tuple[float, str]:
-    """Give more of the population to the side whose offspring do better, and to refining when stuck."""
+    """Give more of the population to the side whose offspring do better."""
     refining, exploring = (
         summary.success["refining"],
         (summary.success["positive"] + summary.success["negative"]) / 2,
@@ -161,11 +161,6 @@ def _pressure(summary: Summary, ap: float) -> tuple[float, str]:
     rates = f"{exploring:.0%} of the exploring graphs improved, and {refining:.0%} of those being refined"
     if summary.generation == 0:
         step, reason = -0.2, "The graphs are still random, so there is little to refine: most explore."
-    elif summary.stalled >= STUCK:
-        step, reason = (
-            0.2,
-            f"No better graph for {summary.stalled} generations, so refining gets more effort.",
-        )
     elif exploring >= refining:
         step, reason = -0.1, f"{rates}, so exploring is favoured."
     else:

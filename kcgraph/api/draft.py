@@ -92,6 +92,10 @@ def draft(
         glossary = read_kcs(kcs)
         verdicts = _ask(caller, glossary)
         caller.require_answers()
+        if not verdicts.shown:
+            raise KcgraphError(
+                f"{caller.backend.name} replied, but about none of the skills that it was asked about."
+            )
         rows = []
         for pair in _acyclic(verdicts, len(glossary.ids)):
             said = verdicts.proposed[pair]

@@ -16,7 +16,7 @@ from kcgraph.evidence.names import name_features
 from kcgraph.evidence.pathways import Visits, pathway_features
 from kcgraph.evidence.source import Defaults, Features, Scores, link_rate
 from kcgraph.evidence.statements import Verdicts, answer_scores, model_scores, prior_scores
-from kcgraph.evidence.trust import Reputation, Trust, agreements
+from kcgraph.evidence.trust import Reputation, Trust, agreements, novelty
 from kcgraph.graphs.constraints import Constraints
 from kcgraph.graphs.graph import LIKELY, Source
 from kcgraph.optimizer.table import MOST_CANDIDATES, LossTable, members
@@ -84,35 +84,30 @@ class Loss:
         if not evidence.prior:
             return loss
         scores = prior_scores(evidence.prior, loss.kcs, defaults["weights"]["caution"])
-        trust = loss._weigh(scores, loss.total)
+        trust = _soundness(scores, loss.total).times(
+            novelty(scores, loss.total, defaults["weights"]["repetition"])
+        )
         return loss._with("prior", scores.weighted(*trust), trust)
 
     def with_verdicts(self, verdicts: Verdicts) -> Loss:
         """This loss, which has none yet, with a model's verdicts as one more source."""
         if not verdicts:
             return self
-        proposed, judged = model_scores(verdicts, self.kcs, self.defaults["weights"]["caution"])
-        trust = self._weigh(proposed, self.total)
-        term, loss = proposed.weighted(*trust), self
+        caution, repetition = (self.defaults["weights"][name] for name in ("caution", "repetition"))
+        proposed, judged = model_scores(verdicts, self.kcs, caution)
+        sound, loss = _soundness(proposed, self.total), self
+        if "names" in self.terms:
+            # A sound model reads the names better than their letters do, and takes their place.
+            left = (np.where(proposed.heard, np.float32(1 - each), 1) for each in sound)
+            loss = replace(self, terms={**self.terms, "names": self.terms["names"].weighted(*left)})
+        trust = sound.times(novelty(proposed, loss.total, repetition))
+        term = proposed.weighted(*trust)
         if verdicts.judged:
-            in_judged = self._weigh(judged, self.total + term)
+            in_judged = _soundness(judged, self.total + term)
             news = np.where(proposed.heard, SECOND_WORD, 1).astype(np.float32)
             term += judged.weighted(*in_judged).weighted(news, news)
             trust = trust if verdicts.shown else in_judged
-        if verdicts.shown and "names" in self.terms:
-            # A sound model reads the names better than their letters do, and takes their place.
-            sound = self._weigh(proposed, self.total, repetition=0)
-            left = (np.where(proposed.heard, np.float32(1 - each), 1) for each in sound)
-            loss = replace(self, terms={**self.terms, "names": self.terms["names"].weighted(*left)})
         return loss._with("model", term, trust, self.total.rate())
-
-    def _weigh(self, stated: Scores, others: Scores, repetition: float | None = None) -> Trust:
-        trust = STATED.weigh(
-            stated, others, self.defaults["weights"]["repetition"] if repetition is None else repetition
-        )
-        # A list far longer than maps are cannot be right.
-        modesty = min(1.0, LONGEST_LIST * link_rate(self.kcs) / stated.rate()) ** 2
-        return Trust(modesty * trust.link, modesty * trust.direction)
 
     def _with(self, source: Source, term: Scores, trust: Trust, rate: float | None = None) -> Loss:
         """As many edges are expected as before, unless the new source knows of more."""
@@ -176,6 +171,12 @@ def additive_table(gain: Floats, fixed: tuple[Pair, ...] = ()) -> LossTable:
     )
 
 
+def _soundness(stated: Scores, others: Scores) -> Trust:
+    """That of a rough map or a model. A list far longer than maps are cannot be right."""
+    modesty = min(1.0, LONGEST_LIST * link_rate(len(stated.link)) / stated.rate()) ** 2
+    return STATED.weigh(stated, others).times(Trust(modesty, modesty))
+
+
 def _weigh_measured(
     evidence: Evidence, defaults: Defaults
 ) -> tuple[dict[Source, Scores], dict[Source, Trust], float]:
@@ -191,11 +192,11 @@ def _weigh_measured(
     in_pathways = _weigh_pathways(
         pathways, answers, names if meaning > 0.5 else None, evidence.choice, weights
     )
-    in_names = Trust(
-        *(
-            meaning * each
-            for each in NAMES.weigh(names, answers + pathways.weighted(*in_pathways), weights["repetition"])
-        )
+    others = answers + pathways.weighted(*in_pathways)
+    in_names = (
+        NAMES.weigh(names, others)
+        .times(novelty(names, others, weights["repetition"]))
+        .times(Trust(meaning, meaning))
     )
     in_pathways = Trust(in_pathways.link, max(in_pathways.direction, LEAST_ORDER))
     pathways, names = pathways.weighted(*in_pathways), names.weighted(*in_names)
@@ -203,7 +204,7 @@ def _weigh_measured(
     baseline = (pathways + names).shift_to(link_rate(kcs))
     in_answers = Trust(1.0, 1.0)
     if evidence.pathways or evidence.names:
-        in_answers = ANSWERS.weigh(answers, pathways + names + Scores.flat(kcs, baseline), repetition=0)
+        in_answers = ANSWERS.weigh(answers, pathways + names + Scores.flat(kcs, baseline))
 
     terms: dict[Source, Scores] = {"answers": answers.weighted(*in_answers)}
     trust: dict[Source, Trust] = {"answers": in_answers}

@@ -29,6 +29,10 @@ class Trust(NamedTuple):
     link: float
     direction: float
 
+    def times(self, other: Trust) -> Trust:
+        """Both discounts together."""
+        return Trust(self.link * other.link, self.direction * other.direction)
+
 
 @dataclass(frozen=True)
 class Agreement:
@@ -39,10 +43,6 @@ class Agreement:
     expected: float = 1.0
     slope: float = 0.0
     """The others' spread as a multiple of the source's own."""
-
-    def novelty(self, repetition: float) -> float:
-        """The share of the source that is news. Agreement beyond that of independent witnesses is an echo."""
-        return 1 / (1 + repetition * self.slope * max(0.0, self.seen - self.error - self.expected))
 
     def log_likelihood(self) -> Floats:
         """Of each level of trust."""
@@ -67,12 +67,17 @@ class Reputation:
         levels = np.sign(LEVELS) * np.abs(LEVELS) ** power
         return max(0.0, float(np.average(levels, weights=np.exp(belief - belief.max()))))
 
-    def weigh(self, source: Scores, others: Scores, repetition: float) -> Trust:
-        """The weights of a source that joins some others. What it merely repeats of them counts once."""
-        link, direction = (
-            self.trust([each]) * each.novelty(repetition) for each in agreements(source, others)
-        )
-        return Trust(link, direction)
+    def weigh(self, source: Scores, others: Scores) -> Trust:
+        """The trust in a source that joins some others."""
+        return Trust(*(self.trust([each]) for each in agreements(source, others)))
+
+
+def novelty(source: Scores, others: Scores, repetition: float) -> Trust:
+    """The share of a source that is news. Agreement beyond that of independent witnesses is an echo."""
+    echoes = (
+        each.slope * max(0.0, each.seen - each.error - each.expected) for each in agreements(source, others)
+    )
+    return Trust(*(1 / (1 + repetition * echo) for echo in echoes))
 
 
 def agreements(source: Scores, others: Scores) -> tuple[Agreement, Agreement]:

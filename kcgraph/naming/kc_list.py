@@ -76,7 +76,9 @@ def _lines(table: Table) -> list[str] | None:
         return (
             [table.header[0]] * bool(table.path) + cells_of(table, kc=0)["kc"].to_list() if is_list else None
         )
-    lines = zip(table.body.data.decode().splitlines(), table.body.rows(), strict=False)
+    source = table.body.source
+    text = (source if isinstance(source, bytes) else source.read_bytes()).decode("utf-8-sig", "replace")
+    lines = zip(text.splitlines(), table.body.rows(), strict=False)
     rows = [(line, filled) for line, cells in lines if (filled := [cell for cell in cells if cell.strip()])]
     is_list = table.body.separator == " " or 2 * sum(len(cells) == 1 for _, cells in rows) >= len(rows)
     return [cells[0] if len(cells) == 1 else line for line, cells in rows] if is_list else None

@@ -69,6 +69,7 @@ def test_bare_ids_are_named_from_item_text():
         (["One"], "mock:known.csv", "1 KC"),
         (["a", "b"], "mock:known.csv", "none of the course"),
         (SKILLS, in_turn(Reply("no")), "answered none"),
+        (SKILLS, in_turn('{"skills": [], "reason": "", "value": 1}'), "about none"),
     ],
 )
 def test_a_draft_that_cannot_be_made_says_why(kcs, llm, cause):
