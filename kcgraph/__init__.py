@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from kcgraph.api.discover import discover
     from kcgraph.api.draft import draft
     from kcgraph.api.experiment import experiment
+    from kcgraph.api.explain import explain
     from kcgraph.api.export import export
     from kcgraph.api.learn import learn
     from kcgraph.api.load_run import load_run
@@ -35,6 +36,7 @@ __all__ = [
     "discover",
     "draft",
     "experiment",
+    "explain",
     "export",
     "learn",
     "load_run",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
@@ -67,6 +68,9 @@ def spread(
     values = list(values)
     if cluster is None:
         import joblib
+
+    # After Ctrl-C or a failure, joblib warns of the tasks that it abandons.
+    warnings.filterwarnings("ignore", ".* tasks (which|have been)", UserWarning, "joblib")
 
         processes = max(1, min(jobs or joblib.cpu_count(), len(values)))
         tasks = (joblib.delayed(_numbered)(function, *entry) for entry in enumerate(values))

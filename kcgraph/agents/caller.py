@@ -76,6 +76,8 @@ class Caller:
     ) -> None:
         if max_calls < 0:
             raise KcgraphError(f"--max-calls must be 0 or more, not {max_calls}.")
+        if temperature is not None and not 0 <= temperature <= 2:
+            raise KcgraphError(f"--temperature must be from 0 to 2, not {temperature}.")
         self.backend = backend
         self._progress = progress
         self._retrier = Retrier(backend, temperature, progress)

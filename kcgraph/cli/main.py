@@ -19,6 +19,7 @@ COMMANDS = {
     "check": "show how a file is read, and whether it has enough data",
     "diagnose": "find why a student, or a class, is stuck",
     "audit": "test an existing curriculum map against the answers",
+    "explain": "show all the evidence on one pair of skills",
     "compare": "score one graph against another",
     "export": "write a graph as GraphML, DOT, Mermaid, SVG or a matrix",
     "trace": "fit a knowledge-tracing model and predict answers",
