@@ -13,13 +13,13 @@ import numpy as np
 from kcgraph.arrays import Bools, Floats, logit, sigmoid
 from kcgraph.evidence.answers.exams.families import Exam, Family
 
-_CAUSE_PRIOR = {"gate": 0.1, "one skill": 0.01, "degrees": 0.02, "weak topic": 0.02, "strong topic": 0.005}
+_CAUSE_PRIOR = {"gate": 0.1, "one skill": 0.01, "degrees": 0.03, "weak topic": 0.02, "strong topic": 0.005}
 """Of a Dirichlet. Its sum is small, as the links of one exam tend to have one cause."""
 _DRAWS = 5000
 _TOPIC_LEAKS = (0.45, 0.25)
 """What a weak and a strong topic leave a student who lacks one of its KCs, of the chance of another."""
-_SHAPE_STUDENTS = 200
-"""More would show faults in both shapes of a KC's scores, rather than which is nearer."""
+_SHAPE_STUDENTS = 60
+"""With more, two peaks would outweigh the correlations, though they leave room for some skill by degrees."""
 
 
 @dataclass(frozen=True, eq=False)
