@@ -14,10 +14,10 @@ from kcgraph.arrays import Bools, Pair
 from kcgraph.data.log import Log
 from kcgraph.data.read import read_log
 from kcgraph.evidence.answers.findings import Findings
-from kcgraph.evidence.answers.study import default_tracer, study
+from kcgraph.evidence.answers.study import study
 from kcgraph.evidence.loss import Evidence
 from kcgraph.evidence.pathways import Visits
-from kcgraph.graphs.constraints import Constraints, RoughMap
+from kcgraph.graphs.constraints import RoughMap
 from kcgraph.graphs.dag import digraph, reachability
 from kcgraph.inference import Job
 from kcgraph.kt.tracer import FitOptions
@@ -79,9 +79,7 @@ def _findings(name: str, log: Log, cached: bool) -> Findings:
     path = OUT / f"{name}.findings"
     if not (cached and path.exists()):
         OUT.mkdir(exist_ok=True)
-        path.write_bytes(
-            pickle.dumps(study(log, default_tracer(log), Constraints(), FitOptions(), Workers()).findings)
-        )
+        path.write_bytes(pickle.dumps(study(log, (), FitOptions(), Workers()).findings))
     return pickle.loads(path.read_bytes())
 
 

@@ -18,8 +18,7 @@ from kcgraph.arrays import Pair
 from kcgraph.data.log import Log
 from kcgraph.data.sampling import shuffled
 from kcgraph.evidence.answers.findings import Findings
-from kcgraph.evidence.answers.study import Study, default_tracer, study
-from kcgraph.evidence.answers.support import find_support
+from kcgraph.evidence.answers.study import Study, study
 from kcgraph.evidence.edges import direct_edges
 from kcgraph.evidence.held_out import HeldOut, held_out_test
 from kcgraph.evidence.loss import Evidence, Loss
@@ -99,7 +98,7 @@ def infer(
     workers, studied = workers or Workers(), None
     if findings is None:
         options = FitOptions(job.seed, job.device, progress)
-        studied = study(job.log, default_tracer(job.log), job.constraints, options, workers)
+        studied = study(job.log, job.constraints.forbidden, options, workers)
         findings = studied.findings
     progress("Weighing the answers, the pathways and the names")
     evidence = Evidence.of(job.log, job.names, findings, job.prior, workers)
@@ -132,7 +131,7 @@ def held_out(job: Job, inference: Inference, workers: Workers) -> HeldOut | None
         return None
     if any(chance >= LIKELY for chance in inference.chances.values()):
         training = replace(job, log=job.log.of_students(studied.students[0]), steering=Steering())
-        chances = infer(training, workers, findings=find_support(studied.training_evidence())).chances
+        chances = infer(training, workers, findings=studied.training_findings()).chances
         edges = [edge for edge, chance in chances.items() if chance >= LIKELY]
     return held_out_test(job.log, studied.students, edges)
 

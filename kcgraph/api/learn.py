@@ -38,8 +38,6 @@ from kcgraph.review.pairs import pair_table
 from kcgraph.run import Run, run_output
 from kcgraph.workers import Workers, open_workers
 
-_TWINS = {"one skill": "same skill", "help each other": "mutual"}
-
 
 def learn(
     log: LogSource,
@@ -197,6 +195,6 @@ def _overview(
         model_use=caller.model_use,
         settings=settings | {"bar": loss.bar} | constraints,
         provenance={"kcgraph": __version__, "answers_sha256": job.answers_digest},
-        twins=[[log.kcs[a], log.kcs[b], _TWINS[kind]] for (a, b), kind in loss.answers.twins.items()],
+        twins=[[log.kcs[a], log.kcs[b], kind] for (a, b), kind in loss.answers.twins.items()],
         weights={source: [round(weight, 2) for weight in trust] for source, trust in loss.trust.items()},
     )

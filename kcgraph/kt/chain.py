@@ -58,12 +58,29 @@ class Chains:
         """(cells,) How many tags of its chain come before each cell."""
         return np.repeat(np.arange(len(self.step_start) - 1, dtype=np.int32), np.diff(self.step_start))
 
+    @property
+    def by_kc(self) -> Ints:
+        """(cells,) The cells, sorted by KC and then by student and time."""
+        order = np.lexsort((self.student, self.kc))
+        first = np.empty(len(self), np.intp)
+        first[order] = starts_of(self.length[order])[:-1]
+        cells = np.empty(len(self.tag), np.int32)
+        cells[first[self.chain] + self.step] = np.arange(len(cells))
+        return cells
+
     def steps(self) -> Iterator[tuple[slice, slice]]:
         """For each step, its cells and the same chains' cells one step earlier (themselves at first)."""
         earlier = 0
         for start, stop in pairwise(self.step_start.tolist()):
             yield slice(start, stop), slice(earlier, earlier + stop - start)
             earlier = start
+
+    def sums(self, values: Floats) -> Floats:
+        """(..., chains) The sums of (..., cells) values over each chain."""
+        sums = np.zeros((*values.shape[:-1], len(self)), values.dtype)
+        for now, _ in self.steps():
+            sums[..., : now.stop - now.start] += values[..., now]
+        return sums
 
     def by_tag(self, values: Floats) -> Floats:
         """Values over cells, put back in the order of the log's tags."""

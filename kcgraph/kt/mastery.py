@@ -23,6 +23,8 @@ ABILITY_SCALE = 10
 PASS_MARK_RANGE = (0.4, 0.74)
 """Partial credit counts as right if it is above the item's usual score, held within this range. A model of
 right and wrong that is given fractions misjudges how much they tell, and so misjudges the evidence."""
+FIRST_MASTERY = 0.6
+"""That of an item's other KCs, until the model has read them."""
 ABILITY_PRIOR = SlopePrior(np.full((4, 1), 0.3), np.full((4, 1), 4.0), np.zeros((4, 1)))
 
 
@@ -39,9 +41,8 @@ class MasteryTracer(Tracer):
     @classmethod
     def fit(cls, log: Log, options: FitOptions) -> Self:
         log = log.of_students(enough(log, shuffled(log, options.seed)))
-        item_rate = _item_rates(log)
-        groups = [_cells(shard, item_rate) for shard in shards(log)]
-        groups = [cells.with_partners(np.full(len(cells), 0.6)) for cells in groups]
+        item_rate = item_rates(log)
+        groups = [marked_cells(shard, item_rate) for shard in shards(log)]
         fitted = fit(groups, first_guess(log, ABILITY_PRIOR.mean), ABILITY_PRIOR, ITERATIONS)
         levels = np.column_stack([fitted.levels, fitted.levels.mean(axis=1)])
         padded = Parameters(levels, np.append(fitted.ease, np.float32(0)), fitted.slopes)
@@ -56,13 +57,8 @@ class MasteryTracer(Tracer):
 
     def beliefs(self, log: Log) -> Beliefs:
         """The model's whole reading of a log."""
-        parameters = self.parameters_for(log)
-        cells = _cells(log, self.item_rate[positions(log.items, self.items)])
-        beliefs = Beliefs(cells.with_partners(np.full(len(cells), 0.6)), parameters)
-        # Each KC's reading of a shared item depends on the others', so they are read again in turn.
-        for _ in range(2 if cells.shares_items else 0):
-            beliefs = Beliefs(cells.with_partners(beliefs.before), parameters)
-        return beliefs
+        cells = marked_cells(log, self.item_rate[positions(log.items, self.items)])
+        return Beliefs.settled(cells, self.parameters_for(log))
 
     def trace(self, log: Log) -> Trace:
         beliefs = self.beliefs(log)
@@ -79,7 +75,7 @@ class MasteryTracer(Tracer):
         return cls(tuple(settings["items"]), tuple(settings["kcs"]), parameters, arrays["item_rate"])
 
 
-def _item_rates(log: Log) -> Floats:
+def item_rates(log: Log) -> Floats:
     """(items,) Each item's success rate, shrunk toward that of its KCs."""
     kcs, items, overall = len(log.kcs), len(log.items), log.correct.mean()
     kc_right = np.bincount(log.tag_kc, log.correct[log.tag_answer], kcs)
@@ -91,9 +87,10 @@ def _item_rates(log: Log) -> Floats:
     return ((right + PRIOR_ANSWERS * usual) / (answers + PRIOR_ANSWERS)).astype(np.float32)
 
 
-def _cells(log: Log, item_rate: Floats) -> Cells:
+def marked_cells(log: Log, item_rate: Floats) -> Cells:
     """The covariate is how far the student's earlier answers on other KCs were above the usual rate."""
     cells = Cells.of(log)
+    cells = cells.with_partners(np.full(len(cells), FIRST_MASTERY))
     surplus = log.correct - item_rate[log.item]
     first = log.student_start[log.student]
     earlier = np.cumsum(surplus, dtype=float) - surplus

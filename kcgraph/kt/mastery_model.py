@@ -43,8 +43,10 @@ class Cells:
     """0 or 1, by the time that the model reads it."""
     is_last: Bools
     """Whether the cell ends its chain."""
+    is_shared: Bools
+    """Whether the answer has another KC too."""
     shares_items: bool
-    """Whether any answer has more than one KC."""
+    """Whether any has."""
     partners: Floats
     """The chance that the answer's other KCs are all mastered."""
     covariates: Floats
@@ -62,6 +64,7 @@ class Cells:
             item=log.item[answer],
             correct=log.correct[answer],
             is_last=chains.step == chains.length[chains.chain] - 1,
+            is_shared=(np.diff(log.tag_start) > 1)[answer],
             shares_items=len(answer) > len(log),
             partners=np.ones(len(answer), np.float32),
             covariates=np.empty((0, len(answer)), np.float32),
@@ -99,6 +102,14 @@ class Beliefs:
         )
         self.before, self.given, self.after = forward(cells.chains, self.dynamics)
 
+    @classmethod
+    def settled(cls, cells: Cells, parameters: Parameters) -> Beliefs:
+        """Each KC's reading of a shared item depends on the others', so they are read again in turn."""
+        beliefs = cls(cells, parameters)
+        for _ in range(2 if cells.shares_items else 0):
+            beliefs = cls(cells.with_partners(beliefs.before), parameters)
+        return beliefs
+
     @property
     def predicted(self) -> Floats:
         """The chance of a right answer, from earlier answers."""
@@ -108,12 +119,6 @@ class Beliefs:
     def hindsight(self) -> tuple[Floats, Floats]:
         """Mastery at each answer given the later ones too, and their pull (see ``chain.backward``)."""
         return backward(self.cells.chains, self.dynamics, self.given, self.after)
-
-    def from_practice(self) -> tuple[Floats, Floats]:
-        """Mastery before and after each cell, as expected from the amount of practice alone."""
-        blind = replace(self.dynamics, odds=np.ones_like(self.before))
-        before, _, after = forward(self.cells.chains, blind)
-        return before, after
 
     def scores(self) -> tuple[Floats, Floats]:
         """Two (5 channels, cells) arrays: the log-likelihood's derivative by each log odds, and the

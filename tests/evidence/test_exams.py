@@ -162,7 +162,7 @@ def test_naming_the_classes_keeps_a_true_hierarchy(log):
 def test_two_labels_for_one_skill_are_reported_as_that():
     skill, ability = hierarchy([[]] * 8)
     found = findings(exam(skill[:, [0, 0, 1, 1, 2, 3, 4, 5]], ability))
-    assert found.twins == {(0, 1): "one skill", (2, 3): "one skill"}
+    assert found.twins == {(0, 1): "same skill", (2, 3): "same skill"}
     assert not found.supported
 
 

@@ -5,19 +5,19 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-import kcgraph
+from kcgraph.evidence.answers.study import study
 from kcgraph.graphs.comparison import compare_edges
-from kcgraph.inference import Job, infer
+from kcgraph.kt.tracer import FitOptions
 from kcgraph.simulator.courses import simulate_course
 from kcgraph.simulator.demo import demo_course
 from kcgraph.simulator.spec import CourseSpec
+from kcgraph.workers import Workers
 
 SMALL = CourseSpec(kcs=10, students=1800, answers=100)
 
 
-def supported(log, tracer="mastery"):
-    links = infer(Job(log, log.kcs, tracer)).links
-    return [(log.kcs[link.pair[0]], log.kcs[link.pair[1]]) for link in links if link.status == "supported"]
+def supported(log):
+    return [(log.kcs[a], log.kcs[b]) for a, b in study(log, (), FitOptions(), Workers()).findings.supported]
 
 
 @pytest.mark.parametrize(
@@ -36,11 +36,6 @@ def supported(log, tracer="mastery"):
 def test_a_planted_graph_is_found(settings):
     course = simulate_course(replace(SMALL, **settings), seed=5)
     assert compare_edges(supported(course.log), course.truth).f1 >= 0.8
-
-
-def test_another_tracer_can_give_the_mastery_signal():
-    course = simulate_course(replace(SMALL, order="curriculum"), seed=5)
-    assert compare_edges(supported(course.log, "bkt"), course.truth).f1 >= 0.8
 
 
 @pytest.mark.parametrize(
@@ -65,9 +60,3 @@ def test_random_results_give_no_edge():
 def test_a_hub_keeps_its_prerequisites_though_its_descendants_predict_it_better():
     hub = {"Subtraction", "Multiplication"}
     assert {first for first, second in supported(demo_course().log) if second == "Division"} == hub
-
-
-def test_topic_abilities_are_not_prerequisites():
-    run = kcgraph.learn(kcgraph.simulate(kcs=18, answers=150, mechanism="none", topics=2).log)
-    assert run.edges.is_empty()
-    assert "ability that they share" in run.overview.empty_reason

@@ -8,7 +8,7 @@ from typing import Literal
 
 from kcgraph.arrays import Floats, Pair
 
-Twinship = Literal["one skill", "help each other"]
+Twinship = Literal["same skill", "mutual"]
 
 
 @dataclass(frozen=True)

@@ -1,77 +1,78 @@
-"""From a log to its tracer and its evidence, by the method that suits the log."""
+"""From a log to what its answers say, by the method that suits it."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from kcgraph.arrays import Ints, Pair
 from kcgraph.data.log import Log
-from kcgraph.data.sampling import enough, hold_out
+from kcgraph.data.sampling import hold_out
+from kcgraph.data.sufficiency import AMPLE_STUDENTS
 from kcgraph.evidence.answers.findings import Findings
-from kcgraph.evidence.answers.gains import Evidence
-from kcgraph.evidence.answers.support import find_support
-from kcgraph.graphs.constraints import Constraints
-from kcgraph.kt.mastery import MasteryTracer
-from kcgraph.kt.registry import tracer_class
-from kcgraph.kt.tracer import FitOptions, Tracer
+from kcgraph.kt.tracer import FitOptions
 from kcgraph.workers import Workers
 
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    """What a log says before any search."""
+    """What the answers say, before any other source is heard."""
 
-    tracer: Tracer
-    """Fitted on the training students."""
-    evidence: Evidence
+    findings: Findings
     """From all students."""
     students: tuple[Ints, Ints]
     """The training students, and the held-out ones."""
-    training_evidence: Callable[[], Evidence]
-    """Gives the evidence of the training students alone."""
-
-    @cached_property
-    def findings(self) -> Findings:
-        """From all students."""
-        return find_support(self.evidence)
-
-    def training_edges(self) -> list[Pair]:
-        """The edges that the training students support by themselves."""
-        return list(find_support(self.training_evidence()).supported)
+    training_findings: Callable[[], Findings]
+    """Gives those of the training students alone."""
 
 
-def default_tracer(log: Log) -> str:
-    """The name of the tracer that reads a log unless the user chooses another."""
-    return "mastery" if log.ordered else "sitting"
+def study(log: Log, forbidden: Collection[Pair], options: FitOptions, workers: Workers) -> Study:
+    """Test every pair of KCs. A ``forbidden`` edge leaves its place to others.
 
+    Answers that share a time are one sitting. A log that is mostly such sittings, like a series of quizzes,
+    is read both in order and as an exam, and the reading that shows more is kept. So dates take no
+    evidence away.
+    """
+    students, studies = hold_out(log, options.seed), []
+    if not log.ordered or _is_mostly_sittings(log):
+        studies.append(_as_exam(log, students, forbidden, options))
+    if log.ordered:
+        from kcgraph.evidence.answers.ordered.evidence import ordered_findings
 
-def study(
-    log: Log, tracer_name: str, constraints: Constraints, options: FitOptions, workers: Workers
-) -> Study:
-    """Fit the tracer, and score each KC's possible sets of prerequisites."""
-    students = hold_out(log, options.seed)
-    options.progress("Tracing mastery")
-    kind = tracer_class(tracer_name)
-    if not log.ordered:
-        from kcgraph.evidence.answers.exams.scores import sitting_evidence
-        from kcgraph.kt.sitting import SittingTracer
-
-        training = log.of_students(students[0])
-        tracer = kind.fit(training, options)
-        fitted = tracer.model if isinstance(tracer, SittingTracer) else None
-        return Study(
-            tracer,
-            sitting_evidence(log, constraints, options),
-            students,
-            lambda: sitting_evidence(training, constraints, FitOptions(options.seed), fitted),
-        )
-    from kcgraph.evidence.answers.ordered.scores import ordered_evidence
-
-    model = MasteryTracer.fit(log.of_students(enough(log, students[0])), options)
-    tracer = model if kind is MasteryTracer else kind.fit(log.of_students(students[0]), options)
-    evidence, of_training = ordered_evidence(
-        log, students, model, tracer, constraints, workers, options.progress
+        findings, of_training = ordered_findings(log, students, forbidden, workers, options.progress)
+        studies.append(Study(findings, students, of_training))
+    best = max(studies, key=lambda studied: len(studied.findings.supported))
+    if best.findings.supported or (typical := _typical_students(log)) >= AMPLE_STUDENTS:
+        return best
+    reason = (
+        f"The answers alone show no prerequisite, and may be too few to show one: a typical skill was "
+        f"answered by {typical:,} students, and most prerequisites need about {AMPLE_STUDENTS}."
     )
-    return Study(tracer, evidence, students, lambda: of_training)
+    return replace(best, findings=replace(best.findings, reason=reason))
+
+
+def _as_exam(
+    log: Log, students: tuple[Ints, Ints], forbidden: Collection[Pair], options: FitOptions
+) -> Study:
+    from kcgraph.evidence.answers.exams.evidence import exam_findings
+
+    return Study(
+        exam_findings(log, forbidden, options),
+        students,
+        lambda: exam_findings(log.of_students(students[0]), forbidden, FitOptions(options.seed)),
+    )
+
+
+def _is_mostly_sittings(log: Log) -> bool:
+    return log.time is not None and bool(
+        np.mean((np.diff(log.time) == 0) & (np.diff(log.student) == 0)) > 0.5
+    )
+
+
+def _typical_students(log: Log) -> int:
+    """The median, over the KCs that were answered, of how many students answered one."""
+    met = np.zeros((len(log.kcs), len(log.students)), bool)
+    met[log.tag_kc, log.student[log.tag_answer]] = True
+    return int(np.median(met.sum(axis=1)[met.any(axis=1)]))

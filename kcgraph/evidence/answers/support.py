@@ -1,117 +1,161 @@
-"""How strongly the evidence holds one edge, with the rest of a graph as it is."""
+"""The one rule of support, for ordered logs and exams: a local false discovery rate. See docs/support.md."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from kcgraph.arrays import Floats, Pair, logit, sigmoid
+from kcgraph.arrays import Bools, Floats, Ints, Pair, logit, sigmoid
 from kcgraph.evidence.answers.findings import Effects, Findings, Support
-from kcgraph.evidence.answers.gains import Evidence, members
-from kcgraph.graphs.dag import Dag, transitive_reduction
-from kcgraph.optimizer.climb import hill_climb
-from kcgraph.optimizer.table import LossTable
+from kcgraph.graphs.dag import digraph, reachability
+from kcgraph.optimizer.search import TableSearch
+from kcgraph.optimizer.table import LossTable, members
 
+FALSE_DISCOVERIES = 0.08
+"""The greatest expected share of false edges among the supported ones."""
+LEAST_CHANCE = 0.65
+SURPRISE = 0.02
+"""The chance that an edge is wrong for a reason that no model here covers."""
 DIRECTION_LOG_ODDS = 2.0
 """A direction is known if it is this much likelier than its reverse: about seven to one."""
-SURPRISE = 0.02
-"""The chance that an edge is wrong for a reason that the model does not cover."""
+FEWEST_EDGES = 0.25
+"""The number of edges that is expected of a course that shows none."""
+EFFECT_SD = 0.7
+"""Prerequisites differ in their effect by this share of the typical one."""
+NULL_PAIRS = 5
+"""The empirical null is drawn toward the theoretical one, as if by so many more pairs."""
+
+NO_SIGN = (
+    "The answers alone show no prerequisite: beyond what ability and practice explain, no skill goes "
+    "clearly better once another is mastered."
+)
 
 
-@dataclass(frozen=True)
-class Weight:
-    """What the answers say of one edge."""
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """What a model of the answers gives to the rule."""
 
-    confidence: float
-    """The chance that it is a direct prerequisite, in this direction."""
-    direction_known: bool
+    candidates: Ints
+    """(kcs, width) Each KC's most promising prerequisites, padded at the end with -1."""
+    gain: Floats
+    """(kcs, 2 ** width) The log Bayes factor of the set with these bits, against no prerequisite."""
+    effects: Effects
+    tilt: Floats | float = 0.0
+    """(kcs, width) What is added to a candidate's prior log odds."""
+
+    def log_weights(self, prior_log_odds: float) -> Floats:
+        """(kcs, 2 ** width) Each set's log posterior, up to a constant for its KC."""
+        member = members(self.candidates.shape[1])
+        each = np.broadcast_to(prior_log_odds + self.tilt, self.candidates.shape)
+        return np.where((self.candidates < 0) @ member.T, -np.inf, self.gain + each @ member.T)
 
 
-class Scales:
-    """The evidence, read against one acyclic graph."""
+def padded(rows: Sequence[Sequence[int]]) -> Ints:
+    """Lists of KCs as the rows of an array, filled up with -1."""
+    table = np.full((len(rows), max(map(len, rows))), -1)
+    for row, kcs in zip(table, rows, strict=True):
+        row[: len(kcs)] = kcs
+    return table
 
-    def __init__(self, evidence: Evidence, edges: Iterable[Pair], loss: Floats | None = None) -> None:
-        """``loss`` takes the place of the evidence's own in ``weigh``, where there is a prior too."""
-        self.evidence = evidence
-        self.dag = Dag(len(evidence.candidates), edges)
-        self._candidates: list[list[int]] = evidence.candidates.tolist()
-        self._loss = evidence.loss() if loss is None else loss
-        self._members = members(evidence.candidates.shape[1])
 
-    def gain(self, edge: Pair) -> float | None:
-        """What an edge adds to its dependent's other parents. None if it is not a candidate."""
-        prerequisite, dependent = edge
-        own = self._candidates[dependent]
-        if prerequisite not in own:
-            return None
-        others = sum(1 << own.index(p) for p in self.dag.parents[dependent] if p in own and p != prerequisite)
-        gain = self.evidence.gain[dependent]
-        return float(gain[others | 1 << own.index(prerequisite)] - gain[others])
+def find_support(evidence: Evidence, credence: Floats | float = 1.0) -> Findings:
+    """The chance of every edge, and the edges that pass the rule.
 
-    def gain_from_results(self, edge: Pair) -> float | None:
-        """The same, less any head start."""
-        gain, head_start = self.gain(edge), self.evidence.head_start
-        if gain is None or head_start is None:
-            return gain
-        return gain - float(head_start[edge[1], self._candidates[edge[1]].index(edge[0])])
+    ``credence`` is the (kcs, kcs) chance that a link has no cause but an edge, if the gains ignore that.
+    """
+    prior = fit_prior(evidence)
+    edges = best_graph(evidence, prior)
+    reach = reachability(digraph(len(evidence.candidates), edges))
+    log_odds, tilt = (np.full(reach.shape, fill, np.float32) for fill in (-np.inf, 0))
+    listed = evidence.candidates >= 0
+    pairs = evidence.candidates[listed], np.nonzero(listed)[0]
+    log_odds[pairs] = _conditional_log_odds(evidence, prior, reach)[listed]
+    tilt[pairs] = np.broadcast_to(evidence.tilt, listed.shape)[listed]
 
-    def weigh(self, edge: Pair) -> Weight:
-        """Weigh a candidate against all other sets of parents, and against its reverse."""
-        prerequisite, dependent = edge
-        forward, direct, reversible = self._log_odds(prerequisite, dependent)
-        backward = self._log_odds(dependent, prerequisite)[0] + reversible
-        chance = sigmoid(np.array(forward - np.logaddexp(0, backward))) * direct
-        return Weight(float(chance) * (1 - SURPRISE), bool(forward - backward >= DIRECTION_LOG_ODDS))
+    chance = sigmoid(log_odds - np.logaddexp(0, log_odds.T)) * credence * (1 - SURPRISE)
+    lead = {(a, b): log_odds[a, b] - log_odds[b, a] for a, b in edges if chance[a, b]}
+    supported = _discoveries(
+        {e: Support(float(chance[e]), bool(lead[e] >= DIRECTION_LOG_ODDS)) for e in lead}
+    )
+    # A pair that was not shortlisted is no likelier than it was, and less so if its effect is clearly absent.
+    direct = prior + np.minimum(_log_bayes_factors(evidence.effects, supported), 0)
+    direct[pairs] = (logit(chance) - tilt)[pairs]
+    return Findings(supported, evidence.effects, direct, prior, {}, None if supported else NO_SIGN)
 
-    def _log_odds(self, prerequisite: int, dependent: int) -> tuple[float, float, float]:
-        """The log odds of an edge; the chance that no other parent makes it indirect, if it is there; and
-        the log chance that none would close a cycle with its reverse, if it is not."""
-        own, descendants = self._candidates[dependent], self.dag.descendants
-        if prerequisite not in own:
-            return -np.inf, 1.0, 0.0
 
-        def has_descendant(of: int) -> np.ndarray:
-            return self._members @ [
-                p >= 0 and p != prerequisite and descendants[of] >> p & 1 == 1 for p in own
-            ]
+def _discoveries(edges: Mapping[Pair, Support]) -> dict[Pair, Support]:
+    """The likeliest edges, as many as are each likely and, between them, rarely false."""
+    ranked = sorted(edges, key=lambda pair: -edges[pair].chance)
+    chances = np.array([edges[pair].chance for pair in ranked])
+    passes = (chances >= LEAST_CHANCE) & (np.cumsum(1 - chances - FALSE_DISCOVERIES) <= 0)
+    return {pair: edges[pair] for pair in sorted(ranked[: passes.sum()])}
 
-        log_weight = np.where(has_descendant(dependent), -np.inf, -self._loss[dependent])
-        has_edge = self._members[:, own.index(prerequisite)]
-        has_path = has_descendant(prerequisite)
-        with_edge, without, direct, apart = (
-            _log_sum(log_weight[subsets])
-            for subsets in (has_edge, ~has_edge, has_edge & ~has_path, ~has_edge & ~has_path)
+
+def overdispersion(z: Floats) -> float:
+    """The variance of the empirical null, at least 1, from the z scores of pairs that are not edges.
+
+    Mastering one KC does not harm another, so the negative scores show what chance and misfit produce.
+    """
+    return max(1.0, float(((z[z < 0] ** 2).sum() + NULL_PAIRS) / ((z < 0).sum() + NULL_PAIRS)))
+
+
+def fit_prior(evidence: Evidence) -> float:
+    """The log odds that a pair is an edge, by empirical Bayes: those that the posterior chances bear out."""
+    kcs, width = evidence.candidates.shape
+    pairs, size = max(kcs * (kcs - 1), 20), members(width).sum(axis=1)
+    edges = 0.0
+    for _ in range(8):
+        prior = float(logit(np.array(min((edges + FEWEST_EDGES) / pairs, 0.2)), margin=0))
+        log_weights = evidence.log_weights(prior)
+        weights = np.exp(log_weights - log_weights.max(axis=1, keepdims=True))
+        edges = float((weights @ size / weights.sum(axis=1)).sum())
+    return prior
+
+
+def best_graph(evidence: Evidence, prior_log_odds: float) -> list[Pair]:
+    """The acyclic graph with the highest posterior."""
+    return list(
+        TableSearch(LossTable(evidence.candidates, -evidence.log_weights(prior_log_odds)), 0).run().edges
+    )
+
+
+def _conditional_log_odds(evidence: Evidence, prior: float, reach: Bools) -> Floats:
+    """(kcs, width) Each candidate's log odds over all sets of parents, with the other KCs' parents fixed.
+
+    A set may not hold a KC and its descendant, of which only one can be direct. So a KC that merely stands
+    in for its own prerequisite competes with it. Only the candidate in question may close a cycle.
+    """
+    candidates, log_weights = evidence.candidates, evidence.log_weights(prior)
+    member = members(candidates.shape[1])
+    implies = reach[candidates[:, :, None], candidates[:, None]].astype(np.float32)
+    log_weights[((member @ implies) * member).any(axis=2)] = -np.inf
+    closes_cycle = np.take_along_axis(reach, candidates, axis=1)
+    acyclic = np.where(closes_cycle @ member.T, -np.inf, log_weights)
+    log_odds, kc = np.empty(candidates.shape), np.arange(len(candidates))[:, None]
+    for column, (has_edge, candidate) in enumerate(zip(member.T, candidates.T, strict=True)):
+        barred = np.where(closes_cycle @ member[~has_edge].T, -np.inf, 0)
+        present, absent = (np.logaddexp.reduce(log_weights[:, s] + barred, 1) for s in (has_edge, ~has_edge))
+        # To close no cycle, the candidate must also give up any parents that descend from the KC.
+        is_kc, descends = candidates[candidate] == kc, reach[kc, candidates[candidate]]
+        apart, without = (
+            np.logaddexp.reduce(np.where(given_up @ member.T, -np.inf, acyclic[candidate]), 1)
+            for given_up in (is_kc | descends, is_kc)
         )
-        if with_edge == -np.inf:
-            return with_edge, 1.0, 0.0
-        # A later KC that the evidence favours less is a mere stand-in, which leaves the edge direct.
-        outweighs = sigmoid(np.array(direct - _log_sum(log_weight[~has_edge & has_path])))
-        alone = np.exp(direct - with_edge)
-        return with_edge - without, float(alone + (1 - alone) * outweighs), apart - without
+        log_odds[:, column] = present - absent + apart - without
+    return log_odds
 
 
-def _log_sum(log_weights: Floats) -> float:
-    top = float(log_weights.max(initial=-np.inf))
-    return top + float(np.log(np.exp(log_weights - top).sum())) if top > -np.inf else top
+def _log_bayes_factors(effects: Effects, supported: Mapping[Pair, Support]) -> Floats:
+    """(kcs, kcs) For an effect that is normal about the supported edges' typical one, against none."""
+    typical = float(np.median([effects.effect[pair] for pair in supported])) if supported else 1.0
+    information = effects.error**-2
+    return log_bayes_factor(effects.effect * information * typical, information * typical**2)
 
 
-def find_support(evidence: Evidence) -> Findings:
-    """Apply the rule of support."""
-    kcs = len(evidence.candidates)
-    scales = Scales(evidence, hill_climb(LossTable(evidence.candidates, evidence.loss())))
-    weights = {pair: scales.weigh(pair) for pair in transitive_reduction(kcs, scales.dag.edges)}
-    supported = {
-        pair: Support(weight.confidence, weight.direction_known)
-        for pair, weight in weights.items()
-        if weight.confidence > 0.7
-    }
-    log_odds = np.full((kcs, kcs), -evidence.penalty, np.float32)
-    effects = Effects(np.zeros_like(log_odds), np.full_like(log_odds, np.inf), np.zeros_like(log_odds))
-    for dependent, column in np.argwhere(evidence.candidates >= 0).tolist():
-        pair = int(evidence.candidates[dependent, column]), dependent
-        log_odds[pair] = logit(np.array(scales.weigh(pair).confidence))
-        effects.effect[pair], effects.error[pair] = 0.2 * np.sqrt(2 * max(scales.gain(pair) or 0, 0)), 0.2
-    reason = None if supported else f"The answers support no edge. {evidence.refusal or ''}".strip()
-    return Findings(supported, effects, log_odds, -evidence.penalty, {}, reason)
+def log_bayes_factor(score: Floats, information: Floats) -> Floats:
+    """For a coefficient that is normal about 1, the typical effect of a prerequisite, against one of 0."""
+    precision = EFFECT_SD**-2
+    pull = np.maximum(score + precision, 0)
+    return (pull**2 / (information + precision) - precision - np.log1p(information / precision)) / 2

@@ -17,16 +17,21 @@ from kcgraph.evidence.answers.exams import orders
 from kcgraph.evidence.answers.exams.causes import weigh_causes
 from kcgraph.evidence.answers.exams.families import Exam, Family
 from kcgraph.evidence.answers.findings import Effects, Findings
-from kcgraph.evidence.answers.gains import Evidence, members, padded
-from kcgraph.evidence.answers.support import find_support
+from kcgraph.evidence.answers.support import Evidence, best_graph, find_support, fit_prior, padded
+from kcgraph.graphs.dag import digraph, reachability, transitive_reduction
 from kcgraph.kt.sitting_model import SittingCells
 from kcgraph.kt.tracer import FitOptions
+from kcgraph.optimizer.table import members
 
 _SCREENED = 12
 _CANDIDATES = 7
 _MAX_PREREQUISITES = 4
+_MISFIT_STUDENTS = 2000
+"""With so many, the model's own faults add as much to an unrelated KC's gain as chance does."""
 _LINKED = 0.1
 """The chance of an edge from which its other possible causes are weighed."""
+_PROVEN = 0.85
+"""The chance that a gate made a link, from which it stays supported."""
 _UNPROVEN = 0.45
 """The chance that a link is an edge though another cause fits as well: worth drawing, but not likely."""
 
@@ -53,10 +58,11 @@ def exam_findings(log: Log, forbidden: Collection[Pair], options: FitOptions) ->
     gain = np.zeros((len(log.kcs), 2 ** max(map(len, candidates))))
     for kc, others in enumerate(candidates):
         if len(others):
-            gain[kc] = np.resize(_gains_of_sets(exam.family(kc, others)), gain.shape[1])
-    penalty = float(np.log(max(len(log.kcs) * (len(log.kcs) - 1), 20))) - 1
-    findings = find_support(Evidence(padded([own.tolist() for own in candidates]), gain, penalty))
-    return _less_other_causes(replace(findings, effects=effects), exam, options.seed)
+            family = exam.family(kc, others)
+            overdispersion = 1 + len(family.ability) / _MISFIT_STUDENTS
+            gain[kc] = np.resize(_gains_of_sets(family), gain.shape[1]) / overdispersion
+    evidence = Evidence(padded([own.tolist() for own in candidates]), gain, effects)
+    return _less_other_causes(find_support(_of_direct_edges(evidence)), exam, options.seed)
 
 
 def _is_repeated(exam: Exam, answers: Floats | Ints) -> bool:
@@ -82,15 +88,15 @@ def _answer_table(exam: Exam) -> Floats:
 def _less_other_causes(findings: Findings, exam: Exam, seed: int) -> Findings:
     """Lower the chance of each link by the chance that something other than a gate made it."""
     chance = sigmoid(findings.log_odds)
-    linked = chance > _LINKED
+    linked = (chance > _LINKED) & (findings.log_odds > np.float32(findings.prior_log_odds))
     causes = weigh_causes(exam, chance, linked, seed)
     repeated = _is_repeated(exam, exam.unshared_answers.sum(axis=0))
     gate = causes.gate * repeated
-    lowered = {
+    supported = {
         pair: replace(support, chance=support.chance * float(gate[pair]))
         for pair, support in findings.supported.items()
+        if gate[pair] > _PROVEN
     }
-    supported = {pair: support for pair, support in lowered.items() if support.chance > 0.7}
     same = chance * causes.one_skill * repeated
     twins = [(a, b) for a, b in np.argwhere(np.triu(same + same.T) > 0.9).tolist()]
     reason = (findings.reason or _OTHER_CAUSES) if repeated else _SINGLE_ANSWERS
@@ -98,7 +104,7 @@ def _less_other_causes(findings: Findings, exam: Exam, seed: int) -> Findings:
         findings,
         supported=supported,
         log_odds=np.where(linked, logit(chance * (_UNPROVEN + (1 - _UNPROVEN) * gate)), findings.log_odds),
-        twins=dict.fromkeys(twins, "one skill"),
+        twins=dict.fromkeys(twins, "same skill"),
         reason=None if supported else reason,
     )
 
@@ -145,3 +151,22 @@ def _gains_of_sets(family: Family) -> Floats:
             gain[tried] = gains
             gain = (contains * gain).max(axis=1)
     return gain
+
+
+def _of_direct_edges(evidence: Evidence) -> Evidence:
+    """Credit the best graph's direct edges with their ancestors' gain.
+
+    Answers on a prerequisite's own prerequisites show better whether it is mastered, so they gain too.
+    Uncredited, it could lose its place to one of them.
+    """
+    candidates, (kcs, width) = evidence.candidates, evidence.candidates.shape
+    direct = np.zeros((kcs, kcs), bool)
+    for pair in (edges := transitive_reduction(kcs, best_graph(evidence, fit_prior(evidence)))):
+        direct[pair] = True
+    reach = reachability(digraph(kcs, edges))
+    is_parent = np.take_along_axis(direct.T, candidates, axis=1)
+    sets = (
+        members(width)
+        | (members(width) & is_parent[:, None]) @ reach[candidates[:, None], candidates[:, :, None]]
+    )
+    return replace(evidence, gain=np.take_along_axis(evidence.gain, sets @ 2 ** np.arange(width), axis=1))

@@ -1,0 +1,211 @@
+"""The score tests, as sums over students.
+
+A *column* has, for each chain, the derivative of its log-likelihood by one coefficient. Its sum is the score,
+and its products with the other columns estimate the information, whatever the dependence within a chain.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from kcgraph.arrays import Floats, Ints
+from kcgraph.evidence.answers.ordered.model import NEED, PARTNERS, Model, Reading, Visits
+from kcgraph.kt.mastery_model import FORGET, GUESS, KNOW, LEARN, START
+
+RIDGE = 0.3
+"""The prior precision of a nuisance coefficient."""
+LEAST_INFORMATION = 0.05
+"""A pair with less has no data: its standard error is over four times a typical effect."""
+BIN_ANSWERS = 6
+"""The screen reads all KCs' signals once in so many answers."""
+BLOCK_VALUES = 400_000
+"""Chains are scored against all KCs a block at a time, so that the block stays in the cache."""
+RIVALS = MISFIT, RESULTS, PACE, CARRY_OVER = range(4)
+"""Each candidate has a column for each way in which it can go with a KC that does not need it."""
+
+
+class PairTests(NamedTuple):
+    """(prerequisite, dependent) arrays. A coefficient of 1 is the effect of a typical prerequisite."""
+
+    coefficient: Floats
+    error: Floats
+    """Infinite for a pair with no data."""
+    students: Floats
+
+    @property
+    def z(self) -> Floats:
+        return self.coefficient / self.error
+
+
+@dataclass(frozen=True, eq=False)
+class Screen:
+    """The sums of a quick test of each KC as one more prerequisite of every other. Rows are dependents."""
+
+    size: int
+    """The number of KCs in the log."""
+    kcs: Ints
+    """(met,) Those that the rows and columns stand for."""
+    products: Floats
+    """(met, 3 + nuisance, met) The students who met both KCs. Then the prerequisite's column times itself,
+    1, and each nuisance column."""
+    nuisance: Floats
+    """(met, 1 + nuisance, 1 + nuisance)"""
+
+    @classmethod
+    def of(cls, model: Model, reading: Reading) -> Screen:
+        visits = reading.visits
+        ready = model.mechanism @ reading.scores[:FORGET] * (1 + model.blend @ reading.covariates[:PARTNERS])
+        nuisance = np.vstack([np.ones(len(visits.student), np.float32), _nuisance(reading, ready)])
+        kcs, row = np.unique(visits.kc[visits.chain_start[:-1]], return_inverse=True)
+        bin_of, table = _binned(visits, kcs, NEED * model.blend @ reading.signals)
+        weights = csr_array((ready, bin_of, visits.chain_start), (len(visits.student), len(table)))
+        met = np.zeros((len(kcs), visits.student.max() + 1), np.float32)
+        met[row, visits.student] = 1
+        products = np.empty((len(kcs), 2 + len(nuisance), len(kcs)), np.float32)
+        products[:, 0], gram = met @ met.T, np.empty((len(kcs), len(nuisance), len(nuisance)))
+        first = stop = 0
+        for sums, own_gram, (_, chains) in zip(products, gram, _by_kc(visits), strict=True):
+            if chains.stop > stop:
+                first, stop = chains.start, max(chains.stop, chains.start + BLOCK_VALUES // len(kcs))
+                block = weights[first:stop] @ table
+            columns, own = block[chains.start - first : chains.stop - first], nuisance[:, chains]
+            sums[1], sums[2:], own_gram[:] = (
+                np.einsum("ck,ck->k", columns, columns),
+                own @ columns,
+                own @ own.T,
+            )
+        return cls(len(reading.usual), kcs, products, gram)
+
+    def __add__(self, other: Screen) -> Screen:
+        products = np.zeros((self.size, self.products.shape[1], self.size), np.float32)
+        nuisance = np.zeros((self.size, *self.nuisance.shape[1:]))
+        for part in (self, other):
+            nuisance[part.kcs] += part.nuisance
+            if len(part.kcs) == self.size:
+                products += part.products
+            else:
+                products[part.kcs[:, None], :, part.kcs] += part.products.transpose(0, 2, 1)
+        return Screen(self.size, np.arange(self.size), products, nuisance)
+
+    def tests(self) -> PairTests:
+        """Each pair's coefficient, net of the nuisance columns."""
+        score, information, students = np.zeros((3, self.size, self.size), np.float32)
+        inverses = np.linalg.inv(self.nuisance[:, 1:, 1:] + RIDGE * np.eye(self.nuisance.shape[1] - 1))
+        for kc, sums, gram, inverse in zip(self.kcs, self.products, self.nuisance, inverses, strict=True):
+            fitted = inverse @ sums[3:]
+            students[kc, self.kcs], score[kc, self.kcs] = sums[0], sums[2] - gram[0, 1:] @ fitted
+            information[kc, self.kcs] = sums[1] - (fitted * (sums[3:] + RIDGE * fitted)).sum(axis=0)
+        np.fill_diagonal(information, 0)
+        information[information < LEAST_INFORMATION] = 0
+        with np.errstate(divide="ignore"):
+            return PairTests(
+                (score / np.where(information, information, np.inf)).T, information.T**-0.5, students.T
+            )
+
+
+@dataclass(frozen=True, eq=False)
+class SetSums:
+    """For each KC, the sums from which the gain of every set of its candidates follows.
+
+    The *head* columns are the working response, the nuisance columns, and each of ``RIVALS`` for each
+    candidate. There is one more column for each set, whose readiness is the product of its members'.
+    """
+
+    head: Floats
+    """(kcs, head, head)"""
+    cross: Floats
+    """(kcs, head, sets)"""
+    squares: Floats
+    """(kcs, sets)"""
+
+    def __add__(self, other: SetSums) -> SetSums:
+        return SetSums(self.head + other.head, self.cross + other.cross, self.squares + other.squares)
+
+    @classmethod
+    def of(cls, model: Model, candidates: Ints, reading: Reading) -> SetSums:
+        visits, (kcs, width) = reading.visits, candidates.shape
+        weight, own = model.mechanism @ reading.scores[:FORGET], candidates.T.take(visits.kc, axis=1)
+        slots = visits.slots_at(own, visits.answer)
+        factors = 1 - NEED * (1 - (model.blend @ reading.signals).take(slots) - reading.usual.take(own))
+        # The response adds back what the model's own parents explain, so that all sets compete alike.
+        by_signal = model.parameters.slopes[:, :PARTNERS].T @ reading.scores[:FORGET]
+        response = 1 + visits.by_chain((by_signal * reading.covariates[:PARTNERS]).sum(axis=0))
+        levels = visits.by_chain(reading.scores)
+        nuisance = [levels, _nuisance(reading, weight)]
+        if reading.partners is not None:
+            # An item that has the candidate among its own KCs needs it, whether or not this KC does.
+            is_tagged = visits.since.take(slots + 1, mode="clip") == own * visits.span + visits.answer + 1
+            on_item = is_tagged * (reading.scores[GUESS] + reading.scores[KNOW])
+            nuisance += [visits.by_chain(on_item), visits.by_chain(on_item * factors)]
+        head = np.vstack([response, *nuisance, *_rivals(reading, levels, own, factors, weight)])
+        shapes = (len(head), len(head)), (len(head), 2**width), (2**width,)
+        sums = cls(*(np.zeros((kcs, *shape), np.float32) for shape in shapes))
+        for kc, chains in _by_kc(visits):
+            bounds = visits.chain_start[chains.start : chains.stop + 1]
+            run = slice(bounds[0], bounds[-1])
+            sets = np.add.reduceat(_products(weight[run], factors[:, run]), bounds[:-1] - bounds[0], axis=1)
+            sets -= sets[0].copy()
+            sums.head[kc], sums.cross[kc] = head[:, chains] @ head[:, chains].T, head[:, chains] @ sets.T
+            sums.squares[kc] = np.vecdot(sets, sets)
+        return sums
+
+
+def _by_kc(visits: Visits) -> Iterator[tuple[int, slice]]:
+    """Each KC that these students met, with its chains."""
+    kcs, first = np.unique(visits.kc[visits.chain_start[:-1]], return_index=True)
+    return zip(
+        kcs.tolist(), map(slice, first.tolist(), [*first[1:].tolist(), len(visits.student)]), strict=True
+    )
+
+
+def _nuisance(reading: Reading, weight: Floats) -> Floats:
+    """(columns, chains) What a prerequisite's column would be if it merely followed each covariate."""
+    visits = reading.visits
+    overall = visits.by_chain(weight)
+    followed = visits.by_chain(weight * np.vstack([reading.covariates[PARTNERS:], visits.place]))
+    columns = [overall, overall * reading.form, followed]
+    if reading.partners is not None:
+        columns.append(visits.by_chain(reading.scores[:FORGET] * (reading.partners - 1)))
+    return np.vstack(columns)
+
+
+def _rivals(reading: Reading, levels: Floats, own: Ints, factors: Floats, weight: Floats) -> Floats:
+    """(rivals, width, chains) ``own`` and ``factors`` are each visit's candidates, and their readiness."""
+    visits = reading.visits
+    first = visits.chain_start[:-1]
+    traits = np.zeros((2, len(reading.usual), visits.student.max() + 1), np.float32)
+    traits[:, visits.kc[first], visits.student] = reading.traits
+    rivals = np.empty((len(RIVALS), len(own), len(first)), np.float32)
+    rivals[MISFIT] = visits.by_chain(weight * (factors - 1))
+    rivals[RESULTS : PACE + 1] = traits[:, own[:, first], visits.student]
+    rivals[RESULTS] *= levels[GUESS] + levels[KNOW]
+    rivals[PACE] *= levels[START] + levels[LEARN]
+    rivals[CARRY_OVER] = levels[START] * (factors[:, first] - 1)
+    return rivals
+
+
+def _products(weight: Floats, factors: Floats) -> Floats:
+    """(2 ** width, visits) The weight times the product of each subset of the factors."""
+    products = np.empty((2 ** len(factors), len(weight)), np.float32)
+    products[0] = weight
+    for bit, factor in enumerate(factors):
+        np.multiply(products[: 2**bit], factor, out=products[2**bit : 2 ** (bit + 1)])
+    return products
+
+
+def _binned(visits: Visits, kcs: Ints, signal: Floats) -> tuple[Ints, Floats]:
+    """Each visit's bin, and the (bins, kcs) signals of the KCs that were met, as each bin opens."""
+    student = np.repeat(visits.student, np.diff(visits.chain_start))
+    key = visits.answer // BIN_ANSWERS + student
+    opens = np.full(key.max() + 1, visits.span)
+    np.minimum.at(opens, key, visits.answer)
+    is_used = opens < visits.span
+    kc, answer = np.divmod(visits.since, visits.span)
+    first_bin = np.searchsorted(kcs, kc) * is_used.sum() + np.searchsorted(opens[is_used], answer)
+    table = np.repeat(signal, np.diff(first_bin, append=len(kcs) * is_used.sum())).reshape(len(kcs), -1)
+    return (np.cumsum(is_used) - 1)[key], np.ascontiguousarray(table.T)
