@@ -39,6 +39,8 @@ class Check:
     enough: bool
     """Whether ``learn`` takes the log."""
     verdict: str
+    columns: Mapping[str, str]
+    """The file's column for each role."""
 
     def summary(self) -> str:
         """What was read, what was dropped and assumed, and the verdict."""
@@ -92,6 +94,7 @@ def check(log: LogSource, *, template: PathLike | None = None, **options: Unpack
         ),
         enough=shortfall(read) is None,
         verdict=verdict(read),
+        columns=dict(read.reading.columns),
     )
 
 

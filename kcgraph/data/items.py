@@ -1,7 +1,6 @@
 """What each item is called, and which KCs it needs: from the log, from a Q-matrix, or itself."""
 
 import re
-from collections.abc import Sequence
 
 import polars as pl
 
@@ -61,7 +60,11 @@ def tag_items(
             # Before the marks are read, since a column with no KC may hold anything.
             answers.drop(~pl.col("item").is_in(list(tags)), "no KC")
         return tags
-    has_code = "code" in frame or answers.parts[0].format == "progsnap2"
+    return _items_as_kcs(answers, questions, need_kcs)
+
+
+def _items_as_kcs(answers: Answers, questions: _Questions, need_kcs: bool) -> dict[str, str] | None:
+    has_code = "code" in answers.frame or answers.parts[0].format == "progsnap2"
     if not has_code and not need_kcs:
         return None
     if not has_code and len(questions) > MAX_ITEMS_AS_KCS:
@@ -113,47 +116,36 @@ def _tags_from(qmatrix: QMatrix, answers: Answers, questions: _Questions) -> dic
 
 def _matched(qmatrix: QMatrix, answers: Answers, questions: _Questions) -> tuple[QMatrix, dict[str, str]]:
     """The reading of the Q-matrix that fits the log, and each item's name in it."""
-    order = list(dict.fromkeys(item for part in answers.parts for item in part.item_order))
-    if all(item == question for item, (_, question) in questions.items()):
-        qmatrix, rows = qmatrix.matched(list(questions), order)
-        return qmatrix, _by_question(qmatrix, [item for item in questions if item not in rows]) | rows
     quizzes: dict[str, dict[str, str]] = {}
     for item, (quiz, question) in questions.items():
-        quizzes.setdefault(quiz or "", {})[question] = item
-    rows = {}
+        quizzes.setdefault(quiz if quiz and item != question else "", {})[question] = item
+    rows: dict[str, str] = {}
     for quiz, asked in quizzes.items():
         offered = qmatrix.of_quiz(quiz)
         rows |= {asked[question]: offered[name] for question, name in matching_names(asked, offered).items()}
     if rows:
-        return qmatrix, matching_names([item for item in questions if item not in rows], qmatrix.tags) | rows
-    qmatrix, found = qmatrix.matched(
-        list(dict.fromkeys(question for _, question in questions.values())), order
-    )
-    found = _by_question(qmatrix, [question for _, question in questions.values()]) | found
-    _note_shared_numbers(
-        answers, [[question for question in asked if question in found] for asked in quizzes.values()]
-    )
+        return qmatrix, rows
+    # The Q-matrix has none of the quizzes, so the questions go by their own names.
+    bare = list(dict.fromkeys(question for _, question in questions.values()))
+    may_be_lone_quiz = len(quizzes) == 1 and not re.search(r"\d", answers.parts[0].label)
+    offered = qmatrix.telling_questions(may_be_lone_quiz=may_be_lone_quiz)
+    found = {question: offered[name] for question, name in matching_names(bare, offered).items()}
+    if not qmatrix.has_quiz_column:
+        order = list(dict.fromkeys(item for part in answers.parts for item in part.item_order))
+        qmatrix, by_name = qmatrix.matched(bare, order)
+        found |= by_name
+    _note_shared_numbers(answers, [asked.keys() & found.keys() for asked in quizzes.values()])
     return qmatrix, {item: found[question] for item, (_, question) in questions.items() if question in found}
 
 
-def _by_question(qmatrix: QMatrix, questions: Sequence[str]) -> dict[str, str]:
-    offered = qmatrix.telling_questions
-    return {question: offered[name] for question, name in matching_names(set(questions), offered).items()}
-
-
-def _note_shared_numbers(answers: Answers, tagged: list[list[str]]) -> None:
+def _note_shared_numbers(answers: Answers, tagged: list[set[str]]) -> None:
     """A Q-matrix that names no quiz can serve a series only if the quizzes are one test, sat again."""
-    numbers = [
-        {question for question in asked if re.match(names.QUESTION_NUMBER, question)} for asked in tagged
-    ]
-    if len(set().union(*numbers)) == sum(map(len, numbers)):
+    numbers = [frozenset(filter(re.compile(names.QUESTION_NUMBER).match, asked)) for asked in tagged]
+    if len(frozenset().union(*numbers)) == sum(map(len, numbers)):
         return
     advice = "add a Quiz column to the Q-matrix, with each file's or sheet's name"
-    is_one_test = (
-        len({frozenset(part.item_order) for part in answers.parts}) == 1
-        and len(set(map(frozenset, numbers))) == 1
-    )
-    if not is_one_test or answers.parts[0].format == "moodle":
+    layouts = {frozenset(part.item_order) for part in answers.parts}
+    if len(layouts) > 1 or len(set(numbers)) > 1 or answers.parts[0].format == "moodle":
         raise KcgraphError(f"Several quizzes number their questions alike. To tell them apart, {advice}.")
     answers.notes.append(
         f"The Q-matrix names no quiz, so all count as the same test, sat again. If not, {advice}."

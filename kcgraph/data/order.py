@@ -23,29 +23,34 @@ def read_times(answers: Answers, settings: Settings) -> None:
     """Turn ``time`` and ``order`` into numbers. A column that says nothing of the order goes."""
     if _is_one_sitting(answers):
         answers.forget("time")
-    reader = TimeReader(
-        answers.place, settings.date_order, any(part.has_semicolons for part in answers.parts)
-    )
+    has_semicolons = any(part.has_semicolons for part in answers.parts)
+    reader = TimeReader(answers.place, settings.date_order, has_semicolons)
     for role in (role for role in MOMENT if role in answers.frame):
         is_clock = role == "order" and ":" in str(answers.frame[role].first(ignore_nulls=True))
         times, dated = reader.read(answers.frame[role])
         answers.put(times.alias(role))
         answers.dated |= dated and role == "time"
-        name = answers.parts[0].columns.get(role, "")
         is_patchy = role == "order" and "part" in answers.frame and times.has_nulls()
         if not times.count() or is_patchy or (role == "time" and times.min() == times.max() == 0):
             answers.forget(role)
-        elif dated or is_clock or "time" in settings.columns or name.lower() not in _MAY_BE_DURATION:
-            continue
-        elif role == "order" and not _is_steady(answers.frame, "order", ["student", "time"], 3):
-            answers.forget(role)
-            answers.notes.append(f"The column {name!r} may be a duration, and was not read.")
-        elif role == "time" and _may_be_duration(answers.frame):
-            raise KcgraphError(
-                f"{answers.name}: the column {name!r} goes up and down, so it may be the time spent on an "
-                "answer. If so, go by the order of the rows with --column time= (with no name). If it says "
-                f"when the answer was given, confirm that with --column time={name}."
-            )
+        elif not (dated or is_clock or "time" in settings.columns):
+            _rule_out_duration(answers, role)
+
+
+def _rule_out_duration(answers: Answers, role: str) -> None:
+    """A column that is only called "time" may say how long an answer took."""
+    name = answers.parts[0].columns.get(role, "")
+    if name.lower() not in _MAY_BE_DURATION:
+        return
+    if role == "order" and not _is_steady(answers.frame, role, ["student", "time"], 3):
+        answers.forget(role)
+        answers.notes.append(f"The column {name!r} may be a duration, and was not read.")
+    if role == "time" and _may_be_duration(answers.frame):
+        raise KcgraphError(
+            f"{answers.name}: the column {name!r} goes up and down, so it may be the time spent on an "
+            "answer. If so, go by the order of the rows with --column time= (with no name). If it says "
+            f"when the answer was given, confirm that with --column time={name}."
+        )
 
 
 def _is_one_sitting(answers: Answers) -> bool:
@@ -65,7 +70,7 @@ def _steps(frame: pl.DataFrame, column: str, group: list[str]) -> tuple[int, int
 def _is_steady(frame: pl.DataFrame, column: str, group: list[str], least: int) -> bool:
     """Whether it takes at least so many steps, nearly all one way."""
     steps = _steps(frame, column, group)
-    return sum(steps) >= least and min(steps) < 0.15 * sum(steps)
+    return sum(steps) >= least and min(steps) < 0.02 * sum(steps)
 
 
 def _may_be_duration(frame: pl.DataFrame) -> bool:
@@ -75,23 +80,20 @@ def _may_be_duration(frame: pl.DataFrame) -> bool:
     if any(_is_steady(frame, "time", ["student", role], 10) for role in ("kc", "item") if role in frame):
         return False
     time = pl.col("time").cast(pl.Float64)
-    is_clock = (time.median() > 1e6) | ((time.min() > time.max() / 2) & (time.min() > 1000))
+    is_clock = (time.median() > 1e6) | ((time.min() > 0.9 * time.max()) & (time.min() > 1000))
     is_row_number = (pl.len() >= 50) & (time.n_unique() == pl.len()) & (time.max() < 5 * pl.len())
     if frame.select(is_clock | (is_row_number & (time % 1 == 0).all())).item():
         return False
     # A count of a student's answers starts at 0 or 1, and is spread evenly from there.
     students = frame.group_by("student").agg(first=time.min(), place=(time.mean() / time.max()).fill_nan(0.5))
     is_count = (pl.col("first").median() <= 1) & (pl.col("place").median() > 0.4)
-    return not (students.select(is_count).item() and _repeats_little(frame))
-
-
-def _repeats_little(frame: pl.DataFrame) -> bool:
-    """Whether no two answers of a student have one time, or the rows are in no order of students either."""
-    first = frame.head(_ROWS_JUDGED)
-    is_grouped = first["student"].rle_id().max() < 2 * first.n_unique("student")  # type: ignore[operator]
-    return not is_grouped or first.n_unique(["student", "time"]) > 0.9 * first.n_unique(
-        ["student", "time", "item" if "item" in first else "kc"]
-    )
+    if not students.select(is_count).item():
+        return True
+    # A count may repeat, as a day's number does, but rows that go student by student would then follow it.
+    first, student = frame.head(_ROWS_JUDGED), pl.col("student")
+    is_grouped = first.select(student.rle_id().max() < 2 * student.n_unique()).item()
+    asked = first.n_unique(["student", "time", "item" if "item" in first else "kc"])
+    return is_grouped and first.n_unique(["student", "time"]) < 0.9 * asked
 
 
 def require_times(answers: Answers) -> None:
@@ -99,13 +101,8 @@ def require_times(answers: Answers) -> None:
     if "time" not in answers.frame or not answers.frame["time"].null_count():
         return
     if "part" in answers.frame:
-        timed = dict(
-            answers.frame.group_by("part")
-            .agg(pl.col("time").count() > 0)
-            .sort("part")
-            .select("time", "part")
-            .rows()
-        )
+        counts = answers.frame.group_by("part", maintain_order=True).agg(pl.col("time").count())
+        timed = {count > 0: part for part, count in counts.rows()}
         if len(timed) > 1:
             raise KcgraphError(
                 f"{answers.parts[timed[True]].name} has times and {answers.parts[timed[False]].name} has "

@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 
 import polars as pl
 
@@ -86,15 +87,14 @@ class QMatrix:
         asked = (question for questions in self._by_quiz.values() for question in questions)
         return list(dict.fromkeys([*self.tags, *asked])) if self.named else []
 
-    @property
-    def telling_questions(self) -> dict[str, str]:
-        """The item of each question that needs no quiz beside it: any of a lone quiz, or else a title."""
+    def telling_questions(self, *, may_be_lone_quiz: bool) -> dict[str, str]:
+        """The item of each question that needs no quiz beside it: a title, or any of its only quiz."""
         asked = [pair for questions in self._by_quiz.values() for pair in questions.items()]
         uses = Counter(question for question, _ in asked)
         return {
             question: item
             for question, item in asked
-            if len(self._by_quiz) == 1
+            if (may_be_lone_quiz and len(self._by_quiz) == 1)
             or (uses[question] == 1 and not re.match(names.QUESTION_NUMBER, question))
         }
 
@@ -181,12 +181,23 @@ def _by_spelling(names: list[str]) -> dict[str, str]:
 
 def read_qmatrix(source: TableSource, encoding: str | None = None) -> QMatrix:
     """Read ``item,kc`` or ``quiz,item,kc`` rows, or a grid of 0 and 1, named or not, either way round."""
-    tables = read_tables(source, (*names.ITEM, *names.KC, *names.QUIZ), encoding)
-    table = max(tables, key=lambda one: (is_tag_sheet(one), one.find(*names.ITEM, *names.KC) is not None))
+    return qmatrix_in(read_tables(source, (*names.ITEM, *names.KC, *names.QUIZ), encoding))
+
+
+def qmatrix_in(tables: Sequence[Table]) -> QMatrix:
+    """The Q-matrix among some sheets."""
+    table = max(
+        tables,
+        key=lambda one: (
+            is_tag_sheet(one),
+            is_named_qmatrix(one),
+            one.find(*names.ITEM, *names.KC) is not None,
+        ),
+    )
     if not len(table.grid) and len(table.header) != 2:
         raise KcgraphError(f"{table.name} has no rows under its header.")
     if is_tag_sheet(table):
-        qmatrix = from_tag_sheets([one for one in tables if is_tag_sheet(one)])
+        qmatrix = _from_tag_sheets([one for one in tables if is_tag_sheet(one)])
     elif len(table.header) == 2 and _not_flags(table.grid["c1"]).all():
         has_header = table.header_row == 0 or table.find(*names.ITEM, *names.KC) is not None
         rows = [*([] if has_header else [table.header]), *table.grid.drop("row").rows()]
@@ -206,6 +217,13 @@ def is_tag_sheet(table: Table) -> bool:
     return table.find(*names.ITEM, "id") is not None and _kcs(table) is not None
 
 
+def is_named_qmatrix(table: Table) -> bool:
+    """Whether its sheet or file is called a Q-matrix."""
+    return (
+        re.fullmatch(r"q|.*qmatrix.*|tags|skills", key_of(table.sheet or Path(table.name).stem)) is not None
+    )
+
+
 def _kcs(table: Table) -> pl.Expr | None:
     return kc_column(table, range(len(table.header)), "subject id")
 
@@ -214,7 +232,7 @@ def _unguarded(table: Table, cells: pl.DataFrame) -> pl.DataFrame:
     return cells if table.path is None else cells.with_columns(unescaped(pl.col(pl.String)))
 
 
-def from_tag_sheets(tables: Sequence[Table]) -> QMatrix:
+def _from_tag_sheets(tables: Sequence[Table]) -> QMatrix:
     """Rows of tags. Where several sheets have them, and no column names the quiz, each sheet is a quiz."""
     frames = []
     for table in tables:

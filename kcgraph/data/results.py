@@ -25,6 +25,7 @@ NOT_GIVEN = words("""absent, abs, abs., ab, absence, away, ill, sick, ex, exc, e
     assente, afwezig, ziek, 缺考, 欠席, 결석""")
 CODE_VALUES = {"right": 1.0, "wrong": 0.0, "partial": 0.5, "missing": None}
 
+_USUAL_CODES = (7, 8, 9, 77, 88, 96, 97, 98, 99, 999, 9999)
 _WORDS = dict.fromkeys(RIGHT, 1.0) | dict.fromkeys(WRONG, 0.0)
 
 
@@ -100,7 +101,7 @@ def advice(cell: str, cells: pl.DataFrame, is_wide: bool) -> str:
     mark, out_of = marks.filter(is_odd).select("mark", "out_of").row(0)
     flag = "=" + shlex.quote(printable(cell[:40]))
     declare = f"say what it means with --right{flag}, --wrong{flag}, --partial{flag} or --missing{flag}"
-    if is_wide and len(cell) == 1 and cell.isalpha():
+    if is_wide and 2 * marks["mark"].null_count() > len(marks) and len(cell) == 1:
         return f"If it is a response, add a row named Key with the right ones. If it is a code, {declare}."
     if mark is None or not 0 < mark < float("inf"):
         return f"If it is a code, {declare}."
@@ -108,7 +109,7 @@ def advice(cell: str, cells: pl.DataFrame, is_wide: bool) -> str:
         return f"It is more than the full mark of {out_of:g}. Correct it or, if it is a code, {declare}."
     values = set(marks["mark"].drop_nulls())
     looks_coded = len(values) <= 2 and 0 not in values
-    looks_coded |= mark in (8, 9, 88, 98, 99, 999, 9999) and not any(1 < value < mark - 2 for value in values)
+    looks_coded |= 1 in values and all(value <= 1 or value in _USUAL_CODES for value in values)
     if looks_coded:
         return f"It looks like a code: {declare}. Do so for each code that is not 1 for right or 0 for wrong."
     tops = marks.group_by("item").agg(pl.col("mark").max())["mark"].drop_nulls()

@@ -18,7 +18,7 @@ _CLOCK = r"\d[:h][0-5]\d"
 _EVE, _MIDNIGHT = r"^1899-12-3\d ", r" 00:00:00[.0]*$"
 _CLOCK_ALONE = rf"(?i)({_EVE}|^\D{{0,3}})\d?{_CLOCK}[\d:.,]*[^\d+-]{{0,10}}([+-][\d:]+)?$"
 _STOPWATCH = rf"({_EVE}|^)(00?|2[5-9]|[3-9]\d):"
-_UNIX_TIME = r"^[12]\d{9}(\d{3}){0,3}(\.\d+)?$"
+_UNIX_TIME = r"^1\d{9}(\d{3}){0,3}(\.\d+)?$"
 _FULL_DATE = rf"^(?=.{{8,60}}$)(?=.*((?<!\d)(19|20)\d\d(?!\d)|\d:\d\d|\d/\d\d?/\d\d)).*({DATE})"
 _TIME_WORD = re.compile(r"time|date|stamp|zeit|when|^ts$|edat$|epoch|clock")
 _OTHER_TIME = re.compile(
@@ -104,18 +104,8 @@ def date_column(table: Table, among: Collection[int], student: pl.Expr | None = 
     named = table.find_all(*names.TIME, among=among)
     others = [at for at in sorted(among) if at not in named and not _OTHER_TIME.search(table.keys[at])]
     clocks = [at for at in (*named, *others) if table.share(at, _CLOCK_ALONE) > 0.5]
-    dates = [at for at in named if at not in clocks and _holds_times(table, at, DATE)]
-    dates += [
-        at
-        for at in others
-        if at not in clocks
-        and (
-            _holds_times(table, at, DATE)
-            if _TIME_WORD.search(table.keys[at])
-            else table.share(at, _FULL_DATE) > 0.9
-        )
-        and _changes(table, at, student)
-    ]
+    dates = [at for at in (*named, *others) if at not in clocks and _holds_dates(table, at, at in named)]
+    dates = [at for at in dates if at in named or _changes(table, at, student)]
     if timed := [at for at in dates if _has_clock(table, at)]:
         return typed(table, timed[0])
     if not dates and None in parts:
@@ -128,8 +118,13 @@ def date_column(table: Table, among: Collection[int], student: pl.Expr | None = 
     return pl.coalesce(pl.format("{} {}", day, clock), day)
 
 
-def _holds_times(table: Table, at: int, pattern: str) -> bool:
-    return table.share(at, _UNIX_TIME) > 0.9 or table.share(at, pattern) > 0.5
+def _holds_dates(table: Table, at: int, is_named: bool) -> bool:
+    """The less its name speaks of time, the more its cells have to."""
+    key = table.keys[at]
+    if is_named or _TIME_WORD.search(key):
+        return table.share(at, _UNIX_TIME) > 0.9 or table.share(at, DATE) > 0.5
+    is_id = key.endswith(("id", "number", "no", "phone"))
+    return table.share(at, _FULL_DATE) > 0.9 or (not is_id and table.share(at, _UNIX_TIME) == 1)
 
 
 def _has_clock(table: Table, at: int) -> bool:

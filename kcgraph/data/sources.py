@@ -10,9 +10,9 @@ from pathlib import Path
 
 from kcgraph.data.answers import Answers, NotALogError, joined
 from kcgraph.data.formats.registry import KNOWN_COLUMNS, read_answers
-from kcgraph.data.names import natural_key
+from kcgraph.data.names import PERSON, natural_key
 from kcgraph.data.options import Settings
-from kcgraph.data.qmatrix import QMatrix, from_tag_sheets, is_tag_sheet
+from kcgraph.data.qmatrix import QMatrix, is_named_qmatrix, is_tag_sheet, qmatrix_in
 from kcgraph.data.table import PARQUET, WORKBOOKS, Table, TableSource, read_tables
 from kcgraph.errors import KcgraphError
 from kcgraph.wording import listed
@@ -21,6 +21,7 @@ Sources = TableSource | Sequence[TableSource]
 
 _SUFFIXES = (".csv", ".tsv", ".txt", ".gz", *WORKBOOKS, *PARQUET)
 _SUMMARY_SHEET = re.compile(r"(?i)(class )?(summary|overview|totals?|averages?|übersicht|résumé|resumen)")
+_SAVED_ON = re.compile(r"(?i)export|print|download|generated|saved|updated")
 _DATE_IN_TITLE = re.compile(
     r"\b(\d{4}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{2,4}"
     r"|\d\d?\w{0,2}\.? [^\W\d]{3,} \d{4}|[^\W\d]{3,} \d\d?, \d{4})"
@@ -38,9 +39,7 @@ def read_sources(
     every, others = [], []
     for table, label, is_optional in _tables(sources, settings):
         try:
-            if is_optional and (
-                _SUMMARY_SHEET.fullmatch(table.sheet) or (qmatrix and qmatrix.name == table.name)
-            ):
+            if is_optional and _is_about_answers(table, qmatrix):
                 raise NotALogError(f"{table.name} holds no answers.")
             every.append(_labelled(read_answers(table, settings), table, label, is_optional))
         except NotALogError as error:
@@ -53,9 +52,9 @@ def read_sources(
     answers = joined([one for one in every if len(one.frame) or one.dropped] or every[:1])
     _require_answers(answers)
     unread = [table for table, _ in others if not qmatrix or qmatrix.name != table.name]
-    tag_sheets = [table for table in unread if is_tag_sheet(table)]
+    tag_sheets = [table for table in unread if is_tag_sheet(table) or is_named_qmatrix(table)]
     if tag_sheets and not qmatrix and "kc" not in answers.frame:
-        qmatrix, unread = from_tag_sheets(tag_sheets), [table for table in unread if table not in tag_sheets]
+        qmatrix, unread = qmatrix_in(tag_sheets), [table for table in unread if table not in tag_sheets]
         answers.notes.append(f"The KCs come from {listed(map(_short_name, tag_sheets))}.")
     if unread:
         answers.notes.append(
@@ -64,6 +63,17 @@ def read_sources(
     if left := _left_in_folders(sources):
         answers.notes.append(f"These in the folder were not read: {listed(left, 8)}.")
     return answers, qmatrix
+
+
+def _is_about_answers(table: Table, qmatrix: QMatrix | None) -> bool:
+    """A Q-matrix or a summary, whose numbers could pass for marks."""
+    is_given = qmatrix is not None and qmatrix.name == table.name
+    has_students = table.find(*PERSON) is not None
+    return (
+        is_given
+        or (is_named_qmatrix(table) and not has_students)
+        or bool(_SUMMARY_SHEET.fullmatch(table.sheet))
+    )
 
 
 def _tables(sources: Sources, settings: Settings) -> Iterator[tuple[Table, str, bool]]:
@@ -81,7 +91,10 @@ def _labelled(answers: Answers, table: Table, label: str, is_optional: bool) -> 
     part = answers.parts[0]
     part.label = f"{label}/{table.sheet}" if table.sheet else label
     part.origin = "sheet" if table.sheet else "folder" if is_optional else "user"
-    dates = set(_DATE_IN_TITLE.findall(" ".join(cell for row in table.titles for cell in row)))
+    titles = [" ".join(row) for row in table.titles]
+    dates = {
+        date for title in titles if not _SAVED_ON.search(title) for date in _DATE_IN_TITLE.findall(title)
+    }
     part.date = dates.pop() if len(dates) == 1 else None
     return answers
 

@@ -1,5 +1,7 @@
 """Who is who. An id beats a name, and nobody is merged, split or numbered without a note."""
 
+import re
+
 import polars as pl
 
 from kcgraph.data.answers import Answers
@@ -32,6 +34,24 @@ def identify(answers: Answers) -> None:
             student=answers.frame.join(ids, keys, "left", nulls_equal=True, maintain_order="left")["id"]
         )
     answers.remove("name", "class")
+    _take_names_from_notes(people, answers)
+
+
+def _take_names_from_notes(people: pl.DataFrame, answers: Answers) -> None:
+    """A sheet, file or column that was left out may be named after a student, and the notes get shared."""
+    if not any("'" in note for note in answers.notes):
+        return
+    known = pl.concat([people["id"], people["shown"]]).drop_nulls().unique()
+    known = known.filter(known.str.contains(r"^\D{2,}$|@"))
+    words = {
+        word for name in known for word in re.findall(r"[^\W\d_]{2,}", name.partition("@")[0].casefold())
+    }
+
+    def hidden(quoted: re.Match[str]) -> str:
+        is_named = words.intersection(re.findall(r"[^\W\d_]+", quoted[0].casefold()))
+        return "one named like a student" if is_named else quoted[0]
+
+    answers.notes = [re.sub(r"""(?<!\w)('[^']*'|"[^"]*")""", hidden, note) for note in answers.notes]
 
 
 def _label(answers: Answers) -> pl.Expr:

@@ -95,12 +95,10 @@ class TimeReader:
         clocks = mapped(frame["text"].str.extract(_CLOCK, 0), _clock_seconds).fill_null(0)
         around = frame["text"].str.replace(f"(?:\\Bt)?{_CLOCK}", "\0").str.splitn("\0", 2).struct.unnest()
         before, after = pl.col("field_0").str.strip_chars(), pl.col("field_1").fill_null("").str.strip_chars()
-        frame = frame.hstack(
-            around.select(
-                day=pl.when(before == "").then(after).otherwise(before),
-                zone=pl.when(before == "").then(pl.lit("")).otherwise(after),
-            )
-        )
+        # The clock may stand before the day, or before its year.
+        is_day = (before == "") | after.str.contains(r"(^|\s)(19|20)\d\d$")
+        day = pl.when(is_day).then(pl.format("{} {}", before, after).str.strip_chars()).otherwise(before)
+        frame = frame.hstack(around.select(day=day, zone=pl.when(is_day).then(pl.lit("")).otherwise(after)))
         if (frame["day"] == "").all():
             return clocks.set(frame["text"].is_null(), None), False
         days = self._days(frame.drop_nulls("day").unique("day", keep="first", maintain_order=True))
@@ -194,7 +192,7 @@ def _numeric_day(parts: tuple[str, ...], order: str) -> float | None:
 
 def _parsed(text: str) -> float | None:
     """A date in words, in any language. With no zone it is taken as UTC."""
-    import dateparser  # type: ignore[import-untyped]
+    import dateparser
 
     settings = {"PARSERS": ["absolute-time"], "STRICT_PARSING": True, "DATE_ORDER": "DMY", "TIMEZONE": "UTC"}
     moment = dateparser.parse(text[:100], settings=settings)
@@ -202,12 +200,10 @@ def _parsed(text: str) -> float | None:
 
 
 def _offset(zone: str) -> float | None:
-    """The seconds to add to a clock in this zone, to have UTC."""
-    return (
-        0.0
-        if zone in ("", "z", "utc", "h", "uhr", "uur")
-        else _parsed(f"1 January 1970 00:00 {zone.upper()}")
-    )
+    """The seconds to add to a clock in this zone, to have UTC. A place, such as Europe/Rome, adds none."""
+    if re.fullmatch(r"|z|utc|h|uhr|uur|[a-z]+/[a-z_/]+", zone):
+        return 0.0
+    return _parsed(f"1 January 1970 00:00 {zone.upper()}")
 
 
 def _clock_seconds(clocks: pl.Expr) -> pl.Expr:

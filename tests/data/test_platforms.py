@@ -84,6 +84,7 @@ EXPORTS = {
     "matrix with flags": "No,Email,EAL,Late,Q1,Q2 (2 marks),Q3,Correct\n1,al@x,Y,N,1,1,,2\n"
     "2,bo@x,N,N,0,2,,1\n",
     "matrix with topics above": "Topic,Sums,Halves\nMax,1,4\nName,1a,1b\nal@x,1,2\nbo@x,0,4\n",
+    "matrix with unnamed full marks": "Name,Q1,Q2,Score /5\n,/1,/4,\nal@x,1,2,3\nbo@x,0,4,4\n",
     "matrix turned": "Question,Max,al@x,bo@x,c,d,e\nQ1,1,1,0,abs,abs,abs\nQ2,2,1,2,abs,abs,abs\n",
 }
 
@@ -133,6 +134,7 @@ def test_a_row_of_sums_or_means_is_no_student_in_any_language(write, last):
     [
         ("Timestamp,Score,Name,Prime?,Even?\n3/4/2026,1 / 2,Al,Yes,No\n", "no mark for each question"),
         ("Name,Q1,Q2,Q3\nAl,A,C,B\nBo,B,C,D\n", "a row named Key"),
+        ("Surname,State,Grade/2.00,Response 1,Response 2\nLi,Finished,1.00,True,False\n", "Grades report"),
         ("Name,Town,Hobby,Pet,Walks?,Swims?\nAl,Ely,Art,Cat,Yes,No\nBo,Rye,Go,Dog,No,No\n", "no 'correct'"),
         ('{"subject_id": "u0", "responses": {"a": 0}}\n', "is JSON"),
         ("2\tal\tp0\tadd\n1\tal\tp1\tadd\n", "has no header"),

@@ -176,3 +176,16 @@ def test_what_a_folder_holds_is_read_or_named(write, tmp_path, notes):
     said = notes(read_log(tmp_path / "term"))
     assert "not read: 'notes.txt'" in said
     assert "not read: 'old/', 'scan.pdf'." in said
+
+
+def test_the_tags_of_one_quiz_do_not_serve_another(write):
+    qmatrix = write("Quiz,Question,Skill\nquiz1,Q1,a\nquiz1,Q2,b\n", "tags.csv")
+    assert read_log(write(FIRST, "marks.csv"), qmatrix=qmatrix).kcs == ("a", "b")
+    with pytest.raises(KcgraphError, match="A quiz goes by its file's or sheet's name"):
+        read_log(write(FIRST, "quiz2.csv"), qmatrix=qmatrix)
+
+
+def test_a_grid_of_tags_in_the_folder_is_no_class(write, tmp_path):
+    write(FIRST, "test/marks.csv"), write("item,a,b,c,d,e\nQ1,1,1,1,0,0\nQ2,0,1,0,1,1\n", "test/q-matrix.csv")
+    log = read_log(tmp_path / "test")
+    assert (log.students, len(log.kcs)) == (("Ana Li",), 5)

@@ -93,3 +93,10 @@ def test_sequences_keep_their_ids_or_say_that_they_have_none(write, notes):
     ):
         assert read_log(write("".join(map(lines.format, firsts)))).students == students
     assert "numbered from 1" in notes(read_log(write(lines.format(3) * 2)))
+
+
+def test_a_sheet_that_is_named_after_a_student_is_not_named_in_the_notes(workbook, notes):
+    sheets = {"Marks": "Name,Q1,Q2\nAna Li,1,0\n", "Ana": "Well done", "Plan": "Revise"}
+    said = notes(read_log(workbook(sheets)))
+    assert "not read: one named like a student, 'Plan'." in said
+    assert "Ana" not in said

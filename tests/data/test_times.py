@@ -97,6 +97,9 @@ ORDERS = {
     "a day as a number": "date,time\n20240314,09:00\n20240314,10:00\n20240313,11:00",
     "a date in three columns": "year,month,day\n2024,2,1\n2024,2,9\n2024,1,30",
     "a day and a count": "date,order\n2024-03-14,2\n2024-03-14,10\n2024-03-14,1",
+    "seconds under any name": "evt\n1700000200\n1700000300\n1700000100",
+    "the year after the clock": "time\nFri Mar 1 10:00:00 2024\nSat Mar 2 09:00:00 2024\n"
+    "Sun Dec 3 11:00:00 2023",
     "numbered weeks": "time\nweek2\nweek10\nWeek 1",
     "a column of weeks": "week\nW2\nW10\nW1",
     "the year first in two digits": "time\n24-04-02\n24-05-01\n24-03-28",
@@ -140,3 +143,8 @@ def test_one_file_settles_the_dates_of_another(write):
     rows = "student,kc,correct,date\ns,k,1,{}\n"
     log = read_log([write(rows.format("01/03/2024"), "a.csv"), write(rows.format("13/02/2024"), "b.csv")])
     assert log.row.tolist() == [1, 0]
+
+
+def test_with_no_time_attempts_that_count_down_show_that_the_newest_come_first(write):
+    rows = "s,q,k,1,3\ns,q,k,0.5,2\ns,q,k,0,1\n"
+    assert read_log(write("student,item,kc,correct,attempt\n" + rows)).correct.tolist() == [0, 0.5, 1]

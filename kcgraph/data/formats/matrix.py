@@ -33,7 +33,7 @@ _NOT_ITEMS = (
 )
 _NOT_MARKS = re.compile(
     r"^(total|max|rt)(?![a-z])|^(time|duration|attempts?|hints?)[\W_]*q?#|(\bcount|\btotal)\b|possible points"
-    r"|#.*(?<![a-z])(time|rt|secs?|seconds|duration|confidence|feedback|comment|attempts|hints|max)\W*$"
+    r"|^[^#]+/#|#.*(?<![a-z])(time|rt|secs?|seconds|duration|confidence|feedback|comment|attempts|hints|max)\W*$"
 )
 _FULL_MARK = re.compile(
     r"(?i)(.+?)\s*(?:\s/|(?<=\d)/|[(\[]\s*(?:/|out of|max\.?)|[(\[](?=[\d.,]+ ?(?:marks?|pts?|points?)))"
@@ -99,8 +99,9 @@ def _turned(table: Table) -> Table | None:
     marks = [
         at for at in range(1, len(table.header)) if at not in about and table.share(at, r"^.{1,5}$") > 0.5
     ]
-    is_qmatrix = any(re.match(r"(kc|skill|attr\w*|concept|[akl])\d+$", table.keys[at]) for at in marks)
-    if len(marks) < 5 or is_qmatrix:
+    # A Q-matrix has this shape too, but is mostly 0 or blank.
+    above_zero = sum(cell.strip("0.,") != "" for at in marks for cell in table.sample[at])
+    if len(marks) < 5 or above_zero < 0.35 * len(marks) * len(table.sample[0]):
         return None
     grid = table.grid.drop_nulls("c0")
     body = grid.select(f"c{at}" for at in about + marks).transpose(
@@ -125,6 +126,9 @@ def _label_rows(table: Table) -> tuple[_Labels, list[int]]:
             cells[cells.index(first)] = None
             labels[role] = [cell or None for cell in cells]
             numbers.append(row)
+    if "out_of" not in labels and len(grid) > 1 and _holds_full_marks(grid.row(0)[1:], grid.row(1)[1:]):
+        labels["out_of"] = grid.row(0)[1:]
+        numbers.append(grid["row"][0])
     if "quiz" not in labels and table.titles and len(set(table.header)) < len(table.header):
         # Quizzes side by side each have a Q1, under a merged cell with their name.
         labels["quiz"] = [cell or None for cell in table.titles[-1]]
@@ -134,6 +138,17 @@ def _label_rows(table: Table) -> tuple[_Labels, list[int]]:
     return labels, numbers
 
 
+def _holds_full_marks(cells: Sequence[str | None], below: Sequence[str | None]) -> bool:
+    """Whether a first row with no name is all numbers from 1 up, and not all of them 1."""
+    filled = [cell for cell in cells if cell]
+    is_unnamed = not cells[0] and bool(below[0]) and not str(below[0]).isdecimal()
+    return (
+        is_unnamed
+        and set(filled) != {"1"}
+        and all(re.fullmatch(r"[/(\[ ]*[1-9]\d*[)\]]?", cell) for cell in filled)
+    )
+
+
 def _item_columns(table: Table, settings: Settings, labels: _Labels) -> list[ItemColumn]:
     """The columns that are tagged, have a full mark, are numbered as questions, or mostly hold results.
 
@@ -141,11 +156,13 @@ def _item_columns(table: Table, settings: Settings, labels: _Labels) -> list[Ite
     """
     columns = {at: _column(table, at, labels) for at in free_columns(table, settings) if table.header[at]}
     tagged = matching_names([column.item for column in columns.values()], settings.tagged_items)
+    others = set(map(names.key_of, _NOT_ITEMS))
     stems = {
         at: stem
-        for at in columns.keys() - table.find_all(*_NOT_ITEMS)
+        for at in columns
         if not _NOT_MARKS.search(stem := re.sub(r"\d+(\(?[a-z]\)?(?![a-z]))?", "#", columns[at].item.lower()))
         and not re.search(names.SUMMARY, columns[at].item)
+        and names.key_of(columns[at].item) not in others
     }
     results = _result_columns(table, settings, {at: columns[at].out_of for at in stems})
     results |= {at for at in stems if columns[at].key}

@@ -5,12 +5,14 @@ import polars as pl
 from kcgraph.data import names
 from kcgraph.data.answers import Answers, NotALogError, Roles, long_answers, positions_in, unread_note
 from kcgraph.data.options import Settings
+from kcgraph.data.results import number
 from kcgraph.data.roles import date_column, free_columns, kc_column, people, quiz_column, typed
 from kcgraph.data.table import Table
 from kcgraph.errors import KcgraphError
 from kcgraph.wording import listed
 
 _DAY_NAMES = names.words("date, day, datum, fecha")
+_ROW_NUMBERS = names.words("id, row, index, answer id, response id, log id, event id, attempt id")
 _COUNT_OR_CLOCK = r"^(\d+(\.\d+)?|(0?[1-9]|1\d|2[0-3]):\d\d(:\d\d)?)$"
 
 
@@ -46,6 +48,9 @@ def read_plain(table: Table, settings: Settings) -> Answers:
     _choose_time(chooser)
     _require_roles(table, chooser.roles)
     answers = long_answers(table, settings, chooser.roles)
+    if "time" not in chooser.roles and not settings.unordered and (name := _counting_down(chooser)):
+        answers.put(order=-pl.col("row").cast(pl.Int64))
+        answers.notes.append(f"The column {name!r} counts down, so the newest rows are taken to come first.")
     likely = table.find_all(*names.KC, *names.TIME, *names.CORRECT, *names.PERSON, among=chooser.free)
     answers.notes += unread_note(
         table, [*likely, *sorted(chooser.free)], " To use one, give --column ROLE=NAME."
@@ -81,7 +86,7 @@ def _choose_time(chooser: _Chooser) -> None:
         table.share(at, r"\d:\d\d|\d{10}") for at in positions_in(chooser.roles["time"])
     )
     numbers = table.find_all(*_DAY_NAMES, *names.TIME, *names.ORDER, among=chooser.free)
-    numbers = [at for at in numbers if table.sample[at]] or numbers[:1]
+    numbers = [at for at in numbers if table.sample[at] and table.dtypes[at] != pl.Duration]
     if "time" not in chooser.roles and numbers:
         chooser.give("time", typed(table, first := numbers.pop(0)))
         is_timed = first not in table.find_all(*_DAY_NAMES)
@@ -90,6 +95,19 @@ def _choose_time(chooser: _Chooser) -> None:
         at for at in numbers if (at in orders or not is_timed) and table.share(at, _COUNT_OR_CLOCK) > 0.9
     ]
     chooser.give("order", table.joined(numbers[:1], ""))
+
+
+def _counting_down(chooser: _Chooser) -> str | None:
+    """A column that numbers the attempts or the rows, and only ever falls."""
+    table = chooser.table
+    keys = {role: chooser.roles[role] for role in ("student", "item", "kc") if role in chooser.roles}
+    for at in table.find_all(*names.ATTEMPT, *_ROW_NUMBERS, among=chooser.free):
+        rows = table.select(2000, count=number(table.text(at)), **keys)
+        within = list(keys) if at in table.find_all(*names.ATTEMPT) else ["student"]
+        steps = rows.select(pl.col("count").diff().over(within)).to_series().drop_nulls()
+        if len(steps) and (steps < 0).all():
+            return table.header[at]
+    return None
 
 
 def _require_roles(table: Table, roles: Roles) -> None:

@@ -33,7 +33,7 @@ _REPEAT = r"(?:\.\d+|_duplicated_\d+)?"
 _MOODLE_QUESTION = re.compile(
     rf"((?:[^\W\d]+\.?\s*\d|[^\W\d]{{1,3}}\.\s)[^/]{{0,16}}?|[^\W\d] \w+)\s*/\s*{_MARK}"
 )
-_MOODLE_GRADE = re.compile(rf"\D+/{_MARK}")
+_MOODLE_GRADE = re.compile(r"\D+/\d+[.,]\d+")
 _UNFINISHED = r"(?i)^\s*(in progress|never submitted|overdue|not started|abandoned)\s*$"
 _CANVAS_QUESTION = re.compile(r"\d+:(?:\s(.*))?", re.DOTALL)
 _CANVAS_ASSIGNMENT = re.compile(r".+[(\uff08]\d+[)\uff09]", re.DOTALL)
@@ -47,19 +47,24 @@ def read_moodle(table: Table, settings: Settings) -> Answers | None:
         for at, name in enumerate(table.header)
         if (match := _MOODLE_QUESTION.fullmatch(name))
     ]
+    has_grade = any(map(_MOODLE_GRADE.fullmatch, table.header))
+    if not items and has_grade and re.fullmatch(r"\D+ \d+", table.header[-1]):
+        raise NotALogError(
+            f"{table.name} is Moodle's report of responses. Download its Grades report instead."
+        )
     if not items:
         return None
     others = [at for at in range(len(table.header)) if at not in _span(items)]
-    has_grade = any(_MOODLE_GRADE.fullmatch(table.header[at]) for at in others)
     dates = [at for at in others if table.share(at, DATE) > 0.5]
     state = table.find("State", "Status", among=others)
     # A teacher's own sheet may have Q1 /5 and a total too, but Moodle writes decimals.
-    if state is None and not (
-        has_grade and dates and re.search(r"[.,]\d+$", table.header[items[0].position])
-    ):
+    has_decimals = re.search(r"[.,]\d+$", table.header[items[0].position])
+    if not has_grade and (state is None or not (dates or has_decimals)):
         return None
     roles = row_roles(table, settings, _span(items))
-    roles |= _moodle_people(table, range(min([*dates, *table.find_all("State", "Status")])), roles)
+    roles |= _moodle_people(
+        table, range(min([*dates, *table.find_all("State", "Status"), others[-1]])), roles
+    )
     drop = {} if state is None else {"unfinished attempt": table.text(state).str.contains(_UNFINISHED)}
     if dates:
         start, end = sorted(dates, key=lambda at: at not in table.find_all(*names.TIME))[0], dates[-1]
