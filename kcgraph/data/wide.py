@@ -17,8 +17,10 @@ from kcgraph.data.table import Table
 from kcgraph.errors import KcgraphError
 from kcgraph.wording import listed
 
-_TEST_STUDENT = r"(?i)^(test[ -]?(student|teilnehmer)|(student|étudiant),? test"
+_TEST_STUDENT = (
+    r"(?i)^(test[ -]?(student|teilnehmer)|(student|étudiant),? test"
     r"|estudiante,? de prueba|aluno,? (de )?teste)$"
+)
 
 
 @dataclass(frozen=True)

@@ -63,7 +63,7 @@ def read_moodle(table: Table, settings: Settings) -> Answers | None:
         return None
     roles = row_roles(table, settings, _span(items))
     roles |= _moodle_people(
-        table, range(min([*dates, *table.find_all("State", "Status"), others[-1]])), roles
+        table, range(min([*dates, *table.find_all("State", "Status"), items[0].position])), roles
     )
     drop = {} if state is None else {"unfinished attempt": table.text(state).str.contains(_UNFINISHED)}
     if dates:
@@ -89,7 +89,11 @@ def _moodle_people(table: Table, about: range, found: Roles) -> Roles:
     name = table.joined((0, 1) if is_first_first else (1, 0), " ")
     people = table.grid.drop_nulls("c1").head(len(table.sample[1])).n_unique(["c0", "c1"])
     ids = [
-        at for at in about[2:] if table.share(at, r"[@\d]") > 0.5 and len(set(table.sample[at])) >= people - 1
+        at
+        for at in about[2:]
+        if not _MOODLE_GRADE.fullmatch(table.header[at])
+        and table.share(at, r"[@\d]") > 0.5
+        and len(set(table.sample[at])) >= people - 1
     ]
     if ids:
         return {
@@ -185,21 +189,23 @@ def read_google_forms(table: Table, settings: Settings) -> Answers | None:
 
 def read_microsoft_forms(table: Table, settings: Settings) -> Answers | None:
     """Each question has its response, ``Points - text`` and ``Feedback - text``."""
-    header = [re.sub(r"\d*$", "", name) for name in table.header]
-    starts = [
-        at
-        for at, text in enumerate(header[:-2])
-        if text
-        and all(re.fullmatch(rf"\w+\s*\W\s*{re.escape(text)}", name) for name in header[at + 1 : at + 3])
-    ]
-    items = [
-        ItemColumn(at + 1, _one_line(table.header[at]), text=table.header[at])
-        for at in starts
-        if table.share(at + 1, r"^-?[\d.,]+$") > 0.9
-    ]
-    if not items:
+    # A header that repeats gets a number.
+    keys = [key.rstrip("0123456789") for key in table.keys]
+    prefixes = Counter(
+        points.removesuffix(text)
+        for text, points, feedback in zip(keys, keys[1:], keys[2:], strict=False)
+        if text and len({text, points, feedback}) == 3 and points.endswith(text) and feedback.endswith(text)
+    )
+    if not prefixes or not any(table.share(at, DATE) > 0.5 for at in range(3)):
         return None
-    taken = {at + step for at in starts for step in (1, 2)} | {column.position - 1 for column in items}
+    prefix = max(prefixes, key=prefixes.__getitem__)
+    points = [at for at, key in enumerate(keys) if at and key == prefix + keys[at - 1]]
+    items = [
+        ItemColumn(at, _one_line(table.header[at - 1]), text=table.header[at - 1])
+        for at in points
+        if table.share(at, r"^-?[\d.,]+$") > 0.5
+    ]
+    taken = {at + step for at in points for step in (0, 1)} | {column.position - 1 for column in items}
     # The ID only counts the responses.
     taken |= set(table.find_all("ID"))
     return _export(table, settings, _form_roles(table, settings, taken), _told_apart(items))
