@@ -15,12 +15,13 @@ from kcgraph.data.read import LogOptions, LogSource, read_log
 from kcgraph.data.sufficiency import require_enough
 from kcgraph.errors import KcgraphError, check_not_negative
 from kcgraph.evidence.answers.findings import Findings
+from kcgraph.evidence.answers.study import study
 from kcgraph.files import OutputFile, PathLike
 from kcgraph.graphs.dag import digraph
 from kcgraph.graphs.edge_list import EdgeList, EdgeSource, ListedEdge, read_edges
 from kcgraph.graphs.lookup import KCLookup
-from kcgraph.inference import Job, infer
 from kcgraph.kt.registry import MASTERED, check_threshold
+from kcgraph.kt.tracer import FitOptions
 from kcgraph.progress import Progress, silent
 from kcgraph.review.audit import Audit
 from kcgraph.review.pairs import answer_evidence, answer_table
@@ -52,7 +53,7 @@ def audit(
     located = _locate(read_edges(graph, {*answers.kcs, *answers.kc_names.values()}), answers)
     pairs = [place for place in located.values() if not isinstance(place, str)]
     with open_workers(None) as workers:
-        shown = infer(Job(answers, answers.kcs, seed=seed), workers, progress=progress).loss.answers
+        shown = study(answers, (), FitOptions(seed, progress=progress), workers).findings
     reviewer = _reviewer(answers, shown, pairs, threshold)
 
     findings = [
