@@ -34,16 +34,15 @@ def answer_table(log: Log) -> pl.DataFrame:
     """``student, class, item, question, correct, quiz, row, quizzes_ago``, in the order of the log."""
     classes = [log.student_classes.get(student) for student in log.students]
     short = _shortened(sorted(set(log.item_quizzes.values())))
-    quizzes = [log.item_quizzes.get(item, "") for item in log.items]
-    questions = [_question(item, quiz, short) for quiz, item in zip(quizzes, log.items, strict=True)]
+    quizzes = [short.get(log.item_quizzes.get(item, "")) for item in log.items]
     answers = pl.DataFrame(
         {
             "student": pl.Series(log.students).gather(log.student),
             "class": pl.Series(classes, dtype=pl.String).gather(log.student),
             "item": pl.Series(log.items).gather(log.item),
-            "question": pl.Series(questions).gather(log.item),
+            "question": _questions(log, short).gather(log.item),
             "correct": log.correct.astype(np.float64),
-            "quiz": pl.Series([short.get(quiz) for quiz in quizzes], dtype=pl.String).gather(log.item),
+            "quiz": pl.Series(quizzes, dtype=pl.String).gather(log.item),
             "row": log.row,
             "time": log.place if log.time is None else log.time,
         }
@@ -55,10 +54,16 @@ def answer_table(log: Log) -> pl.DataFrame:
     return answers.drop("time").join(series, ["class", "quiz"], nulls_equal=True, maintain_order="left")
 
 
-def _question(item: str, quiz: str, short: Mapping[str, str]) -> str:
-    name = item.removeprefix(f"{quiz}: ")
-    name = f"Q{name}" if name.isdigit() else name
-    return f"{short[quiz]}: {name}" if quiz else name
+def _questions(log: Log, short: Mapping[str, str]) -> pl.Series:
+    """What a teacher calls each item. They are null where the file has KCs and no items."""
+    if "kc" in log.reading.columns and "item" not in log.reading.columns:
+        return pl.repeat(None, len(log.items), dtype=pl.String, eager=True)
+    questions = []
+    for item in log.items:
+        quiz = log.item_quizzes.get(item)
+        name = re.sub(r"^(?=\d+$)", "Q", item.removeprefix(f"{quiz}: "))
+        questions.append(f"{short[quiz]}: {name}" if quiz else name)
+    return pl.Series(questions)
 
 
 def _quizzes_and_times(answers: pl.DataFrame, log: Log) -> tuple[pl.Series, pl.Series]:
@@ -109,7 +114,7 @@ def tag_table(answers: pl.DataFrame, log: Log, graph: KCGraph) -> pl.DataFrame:
 
 def last_tries(tags: pl.DataFrame) -> pl.DataFrame:
     """Each student's last answer to each question, which is ``missed`` if it got under half marks."""
-    tries = tags.unique(["student", "item"], keep="last", maintain_order=True)
+    tries = tags.drop_nulls("question").unique(["student", "item"], keep="last", maintain_order=True)
     return tries.with_columns(missed=pl.col("correct") < 0.5)
 
 

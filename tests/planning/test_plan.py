@@ -174,6 +174,12 @@ def test_questions_go_by_their_quiz_and_the_most_missed_come_first(tmp_path):
     assert "no skills" in result.warnings[0]
 
 
+def test_a_log_that_names_no_questions_has_none_to_go_over(tmp_path):
+    result = plan(twelve().drop("item", "quiz"), tmp_path, map=CHAIN)
+    assert (len(result.questions), result.next_steps["retry"].count()) == (0, 0)
+    assert "do not name the questions" in (tmp_path / "class.html").read_text(encoding="utf-8")
+
+
 @pytest.mark.parametrize(
     ("late", "names"),
     [(0, ["5 Oct 2026", "12 Oct 2026"]), (1, ["Week of 5 Oct 2026", "Week of 12 Oct 2026"])],
