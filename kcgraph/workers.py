@@ -69,8 +69,8 @@ def spread(
     if cluster is None:
         import joblib
 
-    # After Ctrl-C or a failure, joblib warns of the tasks that it abandons.
-    warnings.filterwarnings("ignore", ".* tasks (which|have been)", UserWarning, "joblib")
+        # After Ctrl-C or a failure, joblib warns of the tasks that it abandons.
+        warnings.filterwarnings("ignore", ".* tasks (which|have been)", UserWarning, "joblib")
 
         processes = max(1, min(jobs or joblib.cpu_count(), len(values)))
         tasks = (joblib.delayed(_numbered)(function, *entry) for entry in enumerate(values))
