@@ -48,9 +48,13 @@ def state_counts(graph: KCGraph, mastery: pl.DataFrame) -> pl.DataFrame:
 
 
 def mastered_shares(graph: KCGraph, mastery: pl.DataFrame) -> list[float | None]:
-    """For each KC, the share who have mastered it, of the students whose state is known. None if none is."""
-    counts = state_counts(graph, mastery)
-    return (counts["mastered"] / (counts["mastered"] + counts["weak"])).fill_nan(None).to_list()
+    """For each KC, the share who have mastered it, of the students whose state is known.
+
+    None unless those are most of its students: the few that one answer settles are no fair sample.
+    """
+    known = pl.col("mastered") + pl.col("weak")
+    share = pl.when(known > pl.col("unknown")).then(pl.col("mastered") / known)
+    return state_counts(graph, mastery).select(share).to_series().to_list()
 
 
 def bottlenecks(graph: KCGraph, mastery: pl.DataFrame) -> pl.DataFrame:

@@ -8,7 +8,7 @@ the likelihood, and mastery is the posterior mean. docs/students.md has the equa
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -17,7 +17,7 @@ import numpy as np
 
 from kcgraph.arrays import Floats, Ints, logit, sigmoid, spans, stable_order, starts_of
 from kcgraph.data.log import Log
-from kcgraph.data.sampling import enough, shards, shuffled
+from kcgraph.data.sampling import enough, shards, shuffled, split
 from kcgraph.kt.ids import UNSEEN, positions
 from kcgraph.kt.practice import Practice
 from kcgraph.kt.records import (
@@ -88,8 +88,7 @@ class ProficiencyTracer(Tracer):
 
     @classmethod
     def fit(cls, log: Log, options: FitOptions) -> Self:
-        answers = np.bincount(log.tag_kc, minlength=len(log.kcs))
-        right = np.bincount(log.tag_kc, log.correct[log.tag_answer], len(log.kcs))
+        answers, right = _totals(log, len(log.kcs), lambda part: (part.tag_kc, part.correct[part.tag_answer]))
         model = cls.from_counts(log.kcs, answers, right, options.edges, log.ordered)
         model = replace(model, items=log.items, item_rate=_item_rates(log, model.kc_rate))
         return model._refitted(log, options.seed)
@@ -98,8 +97,8 @@ class ProficiencyTracer(Tracer):
     def from_counts(
         cls,
         kcs: Sequence[str],
-        answers: Ints,
-        right: np.ndarray,
+        answers: Floats,
+        right: Floats,
         edges: Mapping[tuple[str, str], float],
         ordered: bool,
     ) -> Self:
@@ -285,13 +284,25 @@ def _bridged(edges: Mapping[tuple[str, str], float], answered: set[str]) -> dict
     return dict(sorted(bridged.items()))
 
 
+def _totals(log: Log, size: int, columns: Callable[[Log], tuple[np.ndarray, ...]]) -> Floats:
+    """(columns, size) The count of each value of the first column, and the sums of the others by it.
+
+    It goes a few students at a time, so as to copy no column of the whole log.
+    """
+    totals: Any = 0.0
+    for students in split(log, np.arange(len(log.students)), _FIT_ANSWERS):
+        key, *values = columns(log.of_students(students))
+        totals = totals + np.array([np.bincount(key, value, size) for value in (None, *values)])
+    return totals
+
+
 def _item_rates(log: Log, kc_rate: Floats) -> Floats:
     """(items + 1,) Each item's success rate, shrunk toward that of its KCs."""
     items = len(log.items) + 1
-    answers = np.bincount(log.item, minlength=items)
-    usual = np.bincount(log.item, mean_over_tags(log, kc_rate[log.tag_kc]), items)
+    answers, right, usual = _totals(
+        log, items, lambda part: (part.item, part.correct, mean_over_tags(part, kc_rate[part.tag_kc]))
+    )
     usual = np.divide(usual, answers, out=np.full(items, np.nan), where=answers > 0)
-    right = np.bincount(log.item, log.correct, items)
     return ((right + _ITEM_PRIOR_ANSWERS * usual) / (answers + _ITEM_PRIOR_ANSWERS)).astype(np.float32)
 
 

@@ -14,7 +14,7 @@ import kcgraph
 from kcgraph.data.read import read_log
 from kcgraph.evidence.effects import effects_and_mastery
 from kcgraph.evidence.held_out import held_out_test
-from kcgraph.graphs.tables import bottlenecks
+from kcgraph.graphs.tables import bottlenecks, mastered_shares
 from kcgraph.kt.practice import running_sums
 from kcgraph.kt.proficiency import RATES, ProficiencyTracer
 from kcgraph.kt.registry import DEFAULT_PREDICTOR, DEFAULT_TRACER, tracer_class
@@ -92,6 +92,7 @@ def test_one_question_that_everyone_gets_right_is_mastered_and_one_mixed_answer_
     table = table_of(log_of(rows, unordered=True))
     assert set(table.filter(kc="a")["state"]) == {"mastered"}
     assert (table.filter(pl.col("kc") != "a")["state"] == "unknown").mean() > 0.5
+    assert mastered_shares(graph_of([], "ab"), table) == [1, None]
 
 
 def test_the_threshold_moves_the_states_and_not_the_figure():
