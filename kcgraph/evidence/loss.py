@@ -14,26 +14,16 @@ from kcgraph.data.log import Log
 from kcgraph.evidence.answers.findings import Findings
 from kcgraph.evidence.names import name_features
 from kcgraph.evidence.pathways import Visits, pathway_features
-from kcgraph.evidence.source import Defaults, Features, Scores, link_rate
+from kcgraph.evidence.source import Defaults, Features, Scores
 from kcgraph.evidence.statements import Verdicts, answer_scores, model_scores, prior_scores
-from kcgraph.evidence.trust import Reputation, Trust, agreements, novelty
+from kcgraph.evidence.trust import Trust, novelty, weigh_measured, weigh_stated
 from kcgraph.graphs.constraints import Constraints
 from kcgraph.graphs.graph import LIKELY, Source
 from kcgraph.optimizer.table import MOST_CANDIDATES, LossTable, members
 from kcgraph.workers import Workers
 
-ANSWERS = Reputation(sound=0.9, useless=0.02)
-PATHWAYS = Reputation(sound=0.8, useless=0.05)
-SOUND_BY_CHOICE = (0.35, 0.65), (0.3, 0.9)
-"""A timetable puts something before each KC, related or not. Links are likelier sound as students choose."""
-NAMES = Reputation(sound=0.8, useless=0.19)
-STATED = Reputation(sound=0.75, useless=0.12, contrary=0.03)
 SECOND_WORD = 0.3
 """The weight of a model's second word on a pair, which comes from the same knowledge as its first."""
-LONGEST_LIST = 2.0
-"""As a multiple of the usual number of edges."""
-LEAST_ORDER = 0.2
-"""The least trust in the direction of pathways, since what is needed first is seldom taught last."""
 LEAST_CHANCE = 0.05
 LEAST_LIFT = 1.25
 """An edge must be so many times likelier than a link between unrelated KCs. An order alone is not enough."""
@@ -80,11 +70,16 @@ class Loss:
     @classmethod
     def of(cls, evidence: Evidence, constraints: Constraints, defaults: Defaults) -> Loss:
         """Weigh each source against the others."""
-        loss = cls(*_weigh_measured(evidence, defaults), evidence.answers, constraints, defaults)
+        measured: dict[Source, Features | None] = {"pathways": evidence.pathways, "names": evidence.names}
+        guesses = {source: features.scores(defaults) for source, features in measured.items() if features}
+        weighed = weigh_measured(
+            answer_scores(evidence.answers.log_odds), guesses, evidence.choice, defaults["weights"]
+        )
+        loss = cls(*weighed, evidence.answers, constraints, defaults)
         if not evidence.prior:
             return loss
         scores = prior_scores(evidence.prior, loss.kcs, defaults["weights"]["caution"])
-        trust = _soundness(scores, loss.total).times(
+        trust = weigh_stated(scores, loss.total).times(
             novelty(scores, loss.total, defaults["weights"]["repetition"])
         )
         return loss._with("prior", scores.weighted(*trust), trust)
@@ -95,7 +90,7 @@ class Loss:
             return self
         caution, repetition = (self.defaults["weights"][name] for name in ("caution", "repetition"))
         proposed, judged = model_scores(verdicts, self.kcs, caution)
-        sound, loss = _soundness(proposed, self.total), self
+        sound, loss = weigh_stated(proposed, self.total), self
         if "names" in self.terms:
             # A sound model reads the names better than their letters do, and takes their place.
             left = (np.where(proposed.heard, np.float32(1 - each), 1) for each in sound)
@@ -103,7 +98,7 @@ class Loss:
         trust = sound.times(novelty(proposed, loss.total, repetition))
         term = proposed.weighted(*trust)
         if verdicts.judged:
-            in_judged = _soundness(judged, self.total + term)
+            in_judged = weigh_stated(judged, self.total + term)
             news = np.where(proposed.heard, SECOND_WORD, 1).astype(np.float32)
             term += judged.weighted(*in_judged).weighted(news, news)
             trust = trust if verdicts.shown else in_judged
@@ -169,61 +164,3 @@ def additive_table(gain: Floats, fixed: tuple[Pair, ...] = ()) -> LossTable:
     return LossTable(
         np.where(gain > 0, shortlist, -1), np.where((gain <= 0) @ member.T, np.inf, -gain @ member.T), fixed
     )
-
-
-def _soundness(stated: Scores, others: Scores) -> Trust:
-    """That of a rough map or a model. A list far longer than maps are cannot be right."""
-    modesty = min(1.0, LONGEST_LIST * link_rate(len(stated.link)) / stated.rate()) ** 2
-    return STATED.weigh(stated, others).times(Trust(modesty, modesty))
-
-
-def _weigh_measured(
-    evidence: Evidence, defaults: Defaults
-) -> tuple[dict[Source, Scores], dict[Source, Trust], float]:
-    """The terms of the answers, the pathways and the names; the trust in each; and the baseline."""
-    answers, weights = answer_scores(evidence.answers.log_odds), defaults["weights"]
-    kcs = len(answers.link)
-    pathways, names = (
-        Scores.flat(kcs) if features is None else features.scores(defaults)
-        for features in (evidence.pathways, evidence.names)
-    )
-    # Names that agree with nothing are mere codes. They get no weight, and cast no doubt on the pathways.
-    meaning = NAMES.trust(agreements(names, answers + pathways)[:1]) if evidence.names else 0.0
-    in_pathways = _weigh_pathways(
-        pathways, answers, names if meaning > 0.5 else None, evidence.choice, weights
-    )
-    others = answers + pathways.weighted(*in_pathways)
-    in_names = (
-        NAMES.weigh(names, others)
-        .times(novelty(names, others, weights["repetition"]))
-        .times(Trust(meaning, meaning))
-    )
-    in_pathways = Trust(in_pathways.link, max(in_pathways.direction, LEAST_ORDER))
-    pathways, names = pathways.weighted(*in_pathways), names.weighted(*in_names)
-    # Weighing and adding them must not change how many edges are expected.
-    baseline = (pathways + names).shift_to(link_rate(kcs))
-    in_answers = Trust(1.0, 1.0)
-    if evidence.pathways or evidence.names:
-        in_answers = ANSWERS.weigh(answers, pathways + names + Scores.flat(kcs, baseline))
-
-    terms: dict[Source, Scores] = {"answers": answers.weighted(*in_answers)}
-    trust: dict[Source, Trust] = {"answers": in_answers}
-    if evidence.pathways:
-        terms["pathways"], trust["pathways"] = pathways, in_pathways
-    if evidence.names:
-        terms["names"], trust["names"] = names, in_names
-    return terms, trust, baseline
-
-
-def _weigh_pathways(
-    pathways: Scores, answers: Scores, names: Scores | None, choice: float, weights: Mapping[str, float]
-) -> Trust:
-    """Pathways are the source that differs most between logs, so the answers and the names both vouch."""
-    on_links, on_directions = ([each] for each in agreements(pathways, answers))
-    if names:
-        # Both follow topics, so they are not independent: their usual agreement is measured instead.
-        link, direction = agreements(pathways, names)
-        on_links.append(replace(link, expected=weights["names_agree_on_links"]))
-        on_directions.append(replace(direction, expected=weights["names_agree_on_directions"]))
-    by_choice = replace(PATHWAYS, sound=float(np.interp(choice, *SOUND_BY_CHOICE)))
-    return Trust(by_choice.trust(on_links, weights["power"]), PATHWAYS.trust(on_directions, weights["power"]))

@@ -7,14 +7,17 @@ little it is vague, and the source keeps its reputation.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
 
 from kcgraph.arrays import Floats
-from kcgraph.evidence.source import Scores
+from kcgraph.evidence.source import Scores, link_rate
+from kcgraph.graphs.graph import Source
 
 LEVELS = np.array([-1, *np.linspace(0, 1, 11)])
 """The trust that a source may deserve. At -1 it says the opposite of the truth."""
@@ -70,6 +73,74 @@ class Reputation:
     def weigh(self, source: Scores, others: Scores) -> Trust:
         """The trust in a source that joins some others."""
         return Trust(*(self.trust([each]) for each in agreements(source, others)))
+
+
+ANSWERS = Reputation(sound=0.9, useless=0.02)
+PATHWAYS = Reputation(sound=0.8, useless=0.05)
+SOUND_BY_CHOICE = (0.35, 0.65), (0.3, 0.9)
+"""A timetable puts something before each KC, related or not. Links are likelier sound as students choose."""
+NAMES = Reputation(sound=0.8, useless=0.19)
+STATED = Reputation(sound=0.75, useless=0.12, contrary=0.03)
+LONGEST_LIST = 2.0
+"""As a multiple of the usual number of edges."""
+LEAST_ORDER = 0.2
+"""The least trust in the direction of pathways, since what is needed first is seldom taught last."""
+
+
+def weigh_stated(stated: Scores, others: Scores) -> Trust:
+    """The trust in a rough map or a model. A list far longer than maps are cannot be right."""
+    modesty = min(1.0, LONGEST_LIST * link_rate(len(stated.link)) / stated.rate()) ** 2
+    return STATED.weigh(stated, others).times(Trust(modesty, modesty))
+
+
+def weigh_measured(
+    answers: Scores, scores: Mapping[Source, Scores], choice: float, weights: Mapping[str, float]
+) -> tuple[dict[Source, Scores], dict[Source, Trust], float]:
+    """The terms of the answers and of any pathways and names; the trust in each; and the links' baseline."""
+    if not scores:
+        return {"answers": answers}, {"answers": Trust(1.0, 1.0)}, 0.0
+    kcs, in_answers = len(answers.link), Trust(0.0, 0.0)
+    # The answers are heard only in the second round, so that misleading ones discredit no other source.
+    for _ in range(2):
+        trust = _weigh_guesses(scores, answers.weighted(*in_answers), choice, weights)
+        terms = {source: scores[source].weighted(*trust[source]) for source in scores}
+        guesses = reduce(add, terms.values())
+        # Weighing and adding them must not change how many edges are expected.
+        baseline = guesses.shift_to(link_rate(kcs))
+        in_answers = ANSWERS.weigh(answers, guesses + Scores.flat(kcs, baseline))
+    return {"answers": answers.weighted(*in_answers), **terms}, {"answers": in_answers, **trust}, baseline
+
+
+def _weigh_guesses(
+    scores: Mapping[Source, Scores], answers: Scores, choice: float, weights: Mapping[str, float]
+) -> dict[Source, Trust]:
+    """The trust in the pathways and in the names, where they are not silent."""
+    pathways, names = scores.get("pathways"), scores.get("names")
+    # Names that agree with nothing are mere codes. They get no weight, and cast no doubt on the pathways.
+    meaning = NAMES.weigh(names, answers + pathways if pathways else answers).link if names else 0.0
+    trust: dict[Source, Trust] = {}
+    if pathways:
+        own = _weigh_pathways(pathways, answers, names if meaning > 0.5 else None, choice, weights)
+        answers += pathways.weighted(*own)
+        trust["pathways"] = Trust(own.link, max(own.direction, LEAST_ORDER))
+    if names:
+        own = NAMES.weigh(names, answers).times(novelty(names, answers, weights["repetition"]))
+        trust["names"] = own.times(Trust(meaning, meaning))
+    return trust
+
+
+def _weigh_pathways(
+    pathways: Scores, answers: Scores, names: Scores | None, choice: float, weights: Mapping[str, float]
+) -> Trust:
+    """Pathways are the source that differs most between logs, so the answers and the names both vouch."""
+    on_links, on_directions = ([each] for each in agreements(pathways, answers))
+    if names:
+        # Both follow topics, so they are not independent: their usual agreement is measured instead.
+        link, direction = agreements(pathways, names)
+        on_links.append(replace(link, expected=weights["names_agree_on_links"]))
+        on_directions.append(replace(direction, expected=weights["names_agree_on_directions"]))
+    by_choice = replace(PATHWAYS, sound=float(np.interp(choice, *SOUND_BY_CHOICE)))
+    return Trust(by_choice.trust(on_links, weights["power"]), PATHWAYS.trust(on_directions, weights["power"]))
 
 
 def novelty(source: Scores, others: Scores, repetition: float) -> Trust:

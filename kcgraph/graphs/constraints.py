@@ -20,8 +20,6 @@ class Constraints:
     required: tuple[Pair, ...] = ()
     forbidden: tuple[Pair, ...] = ()
     """Each rules out one direct edge."""
-    include: tuple[Pair, ...] = ()
-    """Pairs that the answers must be tested on where there is room, such as an audited map's edges."""
 
     @classmethod
     def read(
