@@ -68,6 +68,8 @@ class Settings:
             raise TypeError(f"unexpected keyword argument {unknown[0]!r}")
         if unknown := sorted(set(columns) - set(ROLES)):
             raise KcgraphError(f"--column takes ROLE=NAME, and {unknown[0]!r} is none of {listed(ROLES)}.")
+        if needed := [role for role in ("student", "correct") if columns.get(role) == ""]:
+            raise KcgraphError(f"--column {needed[0]}= needs a column's name.")
         if date_order not in (None, *DATE_ORDERS):
             raise KcgraphError(f"The date order {date_order!r} is none of {listed(DATE_ORDERS)}.")
         if max_score is not None and not 0 < max_score < float("inf"):

@@ -12,6 +12,7 @@ from pathlib import Path
 import polars as pl
 
 from kcgraph.data import limits, names
+from kcgraph.data.answers import positions_in
 from kcgraph.data.cells import trimmed
 from kcgraph.data.log import KC_SEPARATOR
 from kcgraph.data.names import key_of
@@ -21,6 +22,7 @@ from kcgraph.data.table import Table, TableSource, read_tables
 from kcgraph.data.tags import split_cells
 from kcgraph.errors import KcgraphError
 from kcgraph.files import unescaped
+from kcgraph.wording import listed
 
 _LABEL_COLUMNS = {"", "id", "index", *map(key_of, names.ITEM + names.KC)}
 _TITLES = (
@@ -199,9 +201,7 @@ def qmatrix_in(tables: Sequence[Table]) -> QMatrix:
     if is_tag_sheet(table):
         qmatrix = _from_tag_sheets([one for one in tables if is_tag_sheet(one)])
     elif len(table.header) == 2 and _not_flags(table.grid["c1"]).all():
-        has_header = table.header_row == 0 or table.find(*names.ITEM, *names.KC) is not None
-        rows = [*([] if has_header else [table.header]), *table.grid.drop("row").rows()]
-        qmatrix = _from_rows(table.name, _unguarded(table, pl.DataFrame(rows, ["item", "kc"], orient="row")))
+        qmatrix = _from_two_columns(table)
     else:
         qmatrix = _from_grid(table, _unguarded(table, table.grid))
     if not any(qmatrix.tags.values()):
@@ -248,7 +248,22 @@ def _from_tag_sheets(tables: Sequence[Table]) -> QMatrix:
         # A quiz's name may stand only beside its first question, as merged cells leave it.
         frame = frame.with_columns(pl.col("^quiz$").forward_fill())
         frames.append(_unguarded(table, frame))
-    return _from_rows(tables[0].name, pl.concat(frames, how="diagonal"))
+    qmatrix = _from_rows(tables[0].name, pl.concat(frames, how="diagonal"))
+    used = {at for cells in roles.values() for at in positions_in(cells)}
+    if unread := [table.header[at] for at in range(len(table.header)) if at not in used and table.sample[at]]:
+        return replace(qmatrix, notes=(*qmatrix.notes, f"Not read in the Q-matrix: {listed(unread, 5)}."))
+    return qmatrix
+
+
+def _from_two_columns(table: Table) -> QMatrix:
+    """Items and their KCs under any header or none, or KCs and lists of their items."""
+    rows = table.grid.drop("row").rows()
+    if table.find(*names.KC) == 0:
+        rows = [(item.strip(), kc) for kc, items in rows if items for item in re.split("[,;]", items)]
+    elif table.header_row and table.find(*names.ITEM, *names.KC) is None:
+        rows.insert(0, table.header)
+    frame = pl.DataFrame(rows, {"item": pl.String, "kc": pl.String}, orient="row")
+    return _from_rows(table.name, _unguarded(table, frame))
 
 
 def _from_rows(name: str, rows: pl.DataFrame) -> QMatrix:

@@ -163,4 +163,11 @@ def _are_numbered(quizzes: Sequence[str]) -> bool:
     numbers = {tuple(re.findall(r"\d+", quiz)) for quiz in quizzes}
     days = {match[0].lower() for quiz in quizzes if (match := _DAY_IN_NAME.search(quiz))}
     are_ids = any(quiz.isdecimal() and int(quiz) > 99 for quiz in quizzes)
-    return all(starts) and not are_ids and len(stems) == 1 and len(numbers) > 1 and len(days) < 2
+    return (
+        all(starts)
+        and not are_ids
+        and len(stems) == 1
+        and stems != {"sheet"}
+        and len(numbers) > 1
+        and len(days) < 2
+    )

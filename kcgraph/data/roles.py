@@ -13,6 +13,8 @@ from kcgraph.data.table import Table
 from kcgraph.data.times import DATE
 
 _ID = r"^\S*\d\S*$"
+_SOME_ID = re.compile(r".(id|number|nummer|code|nr|ref)$")
+_EVENT_ID = re.compile(r"submission|response|answer|attempt|session|event|log|row|subject|class|section|quiz")
 _CLOCK = r"\d[:h][0-5]\d"
 # Excel stores a time of day as a date on the eve of 1900, and a day as its midnight.
 _EVE, _MIDNIGHT = r"^1899-12-3\d ", r" 00:00:00[.0]*$"
@@ -56,11 +58,25 @@ def people(table: Table, among: Collection[int], *, rows_are_students: bool) -> 
 
     ids = list(filter(tells_apart, table.find_all(*names.STUDENT_ID, *names.OTHER_ID, among=filled)))
     student = sorted(ids, key=lambda at: len(table.sample[at]) < 0.9 * rows)[:1] or student
+    student = student or _namesakes_id(table, among, name)
     return {
         "student": table.joined(student or name, " "),
         "name": table.joined(name, " ") if student else None,
         "class": table.column(*names.CLASS, among=filled),
     }
+
+
+def _namesakes_id(table: Table, among: Collection[int], name: list[int]) -> list[int]:
+    """A column that is some kind of id, and goes with the names but for a few that it tells apart."""
+    for at in among if name else ():
+        if _SOME_ID.search(table.keys[at]) and not _EVENT_ID.search(table.keys[at]):
+            rows = table.select(
+                2_000, id=table.text(at), name=pl.concat_str(map(table.text, name))
+            ).drop_nulls()
+            people, ids = rows.n_unique("name"), rows.n_unique("id")
+            if people < ids == rows.n_unique(["id", "name"]) <= 1.1 * people + 1:
+                return [at]
+    return []
 
 
 def _name_columns(table: Table, among: Collection[int]) -> list[int]:

@@ -1,7 +1,7 @@
 """Cells that hold one KC or several."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from itertools import chain
 
 import numpy as np
@@ -16,9 +16,12 @@ from kcgraph.wording import listed
 _BLOCK = 1 << 16
 _BRACKETED = re.compile(r"(?s)\[([^\[\]]*)\]|\{([^{}]*)\}|c\((.*)\)")
 _ENTRY = re.compile(r"""'([^']*)'|"([^"]*)"|([^,\s][^,]*)""")
-_PUNCTUATION = (";", "|", "\n", "\uff1b", ",", "\uff0c", "\u3001")
-"""Marks that are made for lists. The first four hardly occur in a name."""
-_JOINERS = (*_PUNCTUATION, "/", "+", "&", "~", "#", "_", " and ", " und ", " et ", " y ", " - ", " ")
+_RARE_IN_NAMES = (";", "|", "\n", "\uff1b")
+_COMMAS = (",", "\uff0c", "\u3001")
+_COMMON_IN_NAMES = ("_", " and ", " und ", " et ", " y ", " - ", " ")
+_LIST_MARKS = (*_RARE_IN_NAMES, *_COMMAS)
+_JOINERS = (*_LIST_MARKS, "/", "+", "&", "~", "#", *_COMMON_IN_NAMES)
+_MOST_PIECES = 50
 
 
 def kc_lists(cells: pl.Expr) -> pl.Expr:
@@ -52,7 +55,8 @@ def split_cells(cells: Collection[str]) -> tuple[dict[str, str], list[str]]:
     notes = []
     if cell := min((cell for cell, names in parts.items() if len(names) > 1), default=None):
         notes.append(f"Cells such as {cell[:60]!r} were read as several KCs: {listed(parts[cell], 4)}.")
-    if doubtful := [kc for kc in kcs if kcs & {part.strip() for part in re.split("[,;|]", kc)} - {kc}]:
+    doubtful = [kc for kc in kcs if re.search("[;|]", kc) or kcs & set(map(str.strip, kc.split(","))) - {kc}]
+    if doubtful:
         notes.append(
             f"These each count as one KC: {listed(sorted(doubtful), 3)}. For several, put ~~ between them."
         )
@@ -71,30 +75,30 @@ def _bracketed(cell: str) -> list[str]:
 
 def _split_names(names: set[str], joiner: str) -> dict[str, list[str]]:
     """The names that this joiner splits."""
-    pieces = {name: name.split(joiner) for name in names if joiner in name and name.count(joiner) < 50}
-    stripped = {name: [piece.strip() for piece in cut if piece.strip()] for name, cut in pieces.items()}
-    known = set(names)  # A whole cell is a KC.
-    if joiner in _PUNCTUATION:
-        # So is a piece that comes with different partners.
-        partners: dict[str, set[str]] = {}
-        for cut in stripped.values():
-            partners |= {piece: partners.get(piece, set(cut)).intersection(cut) for piece in cut}
-        known |= {piece for piece, always in partners.items() if len(always) == 1 or piece.isdecimal()}
-    split = {name: parts for name, cut in pieces.items() if (parts := _known_runs(cut, joiner, known))}
-    is_rare_in_names = joiner in _PUNCTUATION[:4]
+    pieces = {name: name.split(joiner) for name in names if 0 < name.count(joiner) < _MOST_PIECES}
+    parts = {name: [piece.strip() for piece in cut if piece.strip()] for name, cut in pieces.items()}
+    known = names | _free_parts(parts.values()) if joiner in _LIST_MARKS else names
+    split = {name: runs for name, cut in pieces.items() if (runs := _known_runs(cut, joiner, known))}
+    partly_known = {name: cut for name, cut in parts.items() if names.intersection(cut)}
     # Once a mark is seen to join KCs, a part that never stands alone is a KC too.
-    if is_rare_in_names and (split or any(piece in names for cut in stripped.values() for piece in cut)):
-        return stripped
-    if joiner in _PUNCTUATION and len(split) > 1:
-        for name, cut in stripped.items():
-            if (
-                name not in split
-                and any(piece in names for piece in cut)
-                and len({piece[0].isupper() for piece in cut}) == 1
-            ):
-                split[name] = cut
-    # One name in a long list may be made of two others by chance, as "Area and Perimeter" may.
-    return split if joiner in _PUNCTUATION or joiner in "+&/" or 10 * len(split) >= len(names) else {}
+    if joiner in _RARE_IN_NAMES and (split or partly_known):
+        return parts
+    if joiner in _COMMAS and len(split) > 1:
+        # A name that runs on after a comma does so in lower case.
+        alike = {
+            name: cut for name, cut in partly_known.items() if len({part[0].isupper() for part in cut}) == 1
+        }
+        return alike | split
+    # Of many names, one may be made of two others by chance, as "Area and Perimeter" may.
+    return {} if joiner in _COMMON_IN_NAMES and 10 * len(split) < len(names) else split
+
+
+def _free_parts(lists: Iterable[list[str]]) -> set[str]:
+    """The parts that are numbers, or that come with different partners."""
+    partners: dict[str, set[str]] = {}
+    for parts in lists:
+        partners |= {part: partners.get(part, set(parts)).intersection(parts) for part in parts}
+    return {part for part, always in partners.items() if len(always) == 1 or part.isdecimal()}
 
 
 def _known_runs(pieces: list[str], joiner: str, known: set[str]) -> list[str]:

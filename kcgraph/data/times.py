@@ -26,6 +26,8 @@ _CLOCK = (
     r"(?:(?P<before>[上下]午|午[前後]|오[전후])\s*)?(?P<hour>\d{1,2})[:h](?P<minute>[0-5]\d)"
     r"(?::(?P<second>[0-6]\d(?:[.,]\d+)?))?(?:\s*(?P<after>[ap])\.?\s?m\b\.?)?"
 )
+_BARE_CLOCK = re.sub(r"P<\w+>", ":", _CLOCK)
+"""Without its groups, which are slow to capture in every row."""
 _AFTERNOON = ("p", "下午", "午後", "오후")
 _NUMBER = r"^[+-]?(\d+([.,]\d+)?(e[+-]?\d+)?|\d{1,3}([.,'\s]\d{3})+([.,]\d+)?)$"
 _NUMBERED = r"^[^\d:]+(\d+)$"
@@ -92,8 +94,10 @@ class TimeReader:
 
     def _dates(self, frame: pl.DataFrame) -> tuple[pl.Series, bool]:
         """The day, the clock and the zone are read apart, since each has few distinct values."""
-        clocks = mapped(frame["text"].str.extract(_CLOCK, 0), _clock_seconds).fill_null(0)
-        around = frame["text"].str.replace(f"(?:\\Bt)?{_CLOCK}", "\0").str.splitn("\0", 2).struct.unnest()
+        clocks = mapped(frame["text"].str.extract(_BARE_CLOCK, 0), _clock_seconds).fill_null(0)
+        around = (
+            frame["text"].str.replace(f"(?:\\Bt)?{_BARE_CLOCK}", "\0").str.splitn("\0", 2).struct.unnest()
+        )
         before, after = pl.col("field_0").str.strip_chars(), pl.col("field_1").fill_null("").str.strip_chars()
         # The clock may stand before the day, or before its year.
         is_day = (before == "") | after.str.contains(r"(^|\s)(19|20)\d\d$")

@@ -54,6 +54,7 @@ QMATRICES = {
     "no header and transposed": "1,1,0\n0,1,1\n",
     "a row for each tag": "item,kc\nA,KC1\nB,KC1\nB,KC2\nC,KC2\n",
     "a row for each item": "Skill;Question\nKC1;a\nKC2 ~~ KC1;b\nKC2;c\n",
+    "a row for each kc": 'Skill,Questions\nKC1,"A, B"\nKC2,B; C\n',
     "rows and no header": "A,KC1\nB,KC1~~KC2\nC,KC2\n",
 }
 
@@ -100,6 +101,12 @@ def test_gaps_in_the_q_matrix_are_reported(write):
     assert "no answered item: 'c'" in unused
     assert "always tagged together" in identical
     assert log.reading.dropped["no KC"] == 3
+
+
+def test_a_second_column_of_kcs_in_the_q_matrix_is_named(write):
+    assert read_qmatrix(write("Question,Topic,Skill\nQ1,Number,Sums\n")).notes == (
+        "Not read in the Q-matrix: 'Topic'.",
+    )
 
 
 def test_a_q_matrix_may_name_its_kcs_and_keeps_guarded_text(write):

@@ -6,7 +6,15 @@ from kcgraph.data.read import read_log
 
 
 @pytest.mark.parametrize(
-    "header", ["Student,Student ID", "Name,ID", "Pupil,Email", "Full name,UPN", "Schüler,Matrikelnummer"]
+    "header",
+    [
+        "Student,Student ID",
+        "Name,ID",
+        "Pupil,Email",
+        "Full name,UPN",
+        "Schüler,Matrikelnummer",
+        "Name,Roster code",
+    ],
 )
 @pytest.mark.parametrize("rest", [("item,kc,correct", "q,a,1"), ("Q1,Q2", "1,0")], ids=["long", "wide"])
 def test_two_students_with_one_name_are_told_apart_by_id(write, header, rest):

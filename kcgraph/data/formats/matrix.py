@@ -254,6 +254,6 @@ def _settle_repeated_students(rows: Answers) -> None:
         rows.put(quiz=day.cast(pl.Categorical))
     elif repeats:
         rows.notes.append(
-            f"Rows with the same id or name count as one student, which joins {repeats:,} rows. If they are "
+            f"Rows that repeat an id or name ({repeats:,} such) count as the same student. If they are "
             "different students, add a column of ids."
         )
