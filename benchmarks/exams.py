@@ -25,7 +25,7 @@ from kcgraph.graphs.comparison import compare_edges
 from kcgraph.simulator.courses import simulate_course
 from kcgraph.simulator.spec import CourseSpec
 
-FIRST_SEED = 1000
+FIRST_SEED = 2000
 """Lower seeds were in view during development."""
 STUDENTS = 90
 IITA_FORMS = ("original", "corrected", "minimized")
