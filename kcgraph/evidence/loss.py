@@ -16,7 +16,7 @@ from kcgraph.evidence.names import name_features
 from kcgraph.evidence.pathways import Visits, pathway_features
 from kcgraph.evidence.source import Defaults, Features, Scores
 from kcgraph.evidence.statements import Verdicts, answer_scores, model_scores, prior_scores
-from kcgraph.evidence.trust import Trust, novelty, weigh_measured, weigh_stated
+from kcgraph.evidence.trust import MODEL, PRIOR, Trust, novelty, weigh_measured, weigh_stated
 from kcgraph.graphs.constraints import Constraints
 from kcgraph.graphs.graph import LIKELY, Source
 from kcgraph.optimizer.table import MOST_CANDIDATES, LossTable, members
@@ -79,7 +79,7 @@ class Loss:
         if not evidence.prior:
             return loss
         scores = prior_scores(evidence.prior, loss.kcs, defaults["weights"]["caution"])
-        trust = weigh_stated(scores, loss.total).times(
+        trust = weigh_stated(scores, loss.total, PRIOR).times(
             novelty(scores, loss.total, defaults["weights"]["repetition"])
         )
         return loss._with("prior", scores.weighted(*trust), trust)
@@ -90,7 +90,7 @@ class Loss:
             return self
         caution, repetition = (self.defaults["weights"][name] for name in ("caution", "repetition"))
         proposed, judged = model_scores(verdicts, self.kcs, caution)
-        sound, loss = weigh_stated(proposed, self.total), self
+        sound, loss = weigh_stated(proposed, self.total, MODEL), self
         if "names" in self.terms:
             # A sound model reads the names better than their letters do, and takes their place.
             left = (np.where(proposed.heard, np.float32(1 - each), 1) for each in sound)
@@ -98,7 +98,7 @@ class Loss:
         trust = sound.times(novelty(proposed, loss.total, repetition))
         term = proposed.weighted(*trust)
         if verdicts.judged:
-            in_judged = weigh_stated(judged, self.total + term)
+            in_judged = weigh_stated(judged, self.total + term, MODEL)
             news = np.where(proposed.heard, SECOND_WORD, 1).astype(np.float32)
             term += judged.weighted(*in_judged).weighted(news, news)
             trust = trust if verdicts.shown else in_judged

@@ -80,17 +80,22 @@ PATHWAYS = Reputation(sound=0.8, useless=0.05)
 SOUND_BY_CHOICE = (0.35, 0.65), (0.3, 0.9)
 """A timetable puts something before each KC, related or not. Links are likelier sound as students choose."""
 NAMES = Reputation(sound=0.8, useless=0.19)
-STATED = Reputation(sound=0.75, useless=0.12, contrary=0.03)
+PRIOR = Reputation(sound=0.8, useless=0.12, contrary=0.03)
+MODEL = Reputation(sound=0.6, useless=0.33, contrary=0.03)
 LONGEST_LIST = 2.0
 """As a multiple of the usual number of edges."""
 LEAST_ORDER = 0.2
 """The least trust in the direction of pathways, since what is needed first is seldom taught last."""
 
 
-def weigh_stated(stated: Scores, others: Scores) -> Trust:
-    """The trust in a rough map or a model. A list far longer than maps are cannot be right."""
-    modesty = min(1.0, LONGEST_LIST * link_rate(len(stated.link)) / stated.rate()) ** 2
-    return STATED.weigh(stated, others).times(Trust(modesty, modesty))
+def weigh_stated(stated: Scores, others: Scores, reputation: Reputation) -> Trust:
+    """The trust in a rough map or a model."""
+    link, direction = reputation.weigh(stated, others)
+    # Such a source is so sure of itself that half the weight would still overrule the rest. So take sides.
+    link = link**2 / (link**2 + (1 - link) ** 2)
+    # A list far longer than maps are cannot be right.
+    link *= min(1.0, LONGEST_LIST * link_rate(len(stated.link)) / stated.rate()) ** 2
+    return Trust(link, link * direction)
 
 
 def weigh_measured(
