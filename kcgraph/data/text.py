@@ -95,7 +95,7 @@ def read_text(path: Path, encoding: str | None = None) -> Text:
     try:
         with gzip.open(path) if is_packed else path.open("rb") as file:
             head, telling, size = _surveyed(file, path)
-            found = _encoding(telling, path, encoding or "cp1252")
+            found = _encoding(telling, path, encoding or "cp1252") if telling else "ascii"
             source: bytes | Path = path
             if is_packed or found not in ("ascii", "utf-8") or b"\n" not in head:
                 file.seek(0)
@@ -110,7 +110,7 @@ def read_text(path: Path, encoding: str | None = None) -> Text:
 
 
 def _surveyed(file: BufferedIOBase, path: Path) -> tuple[bytes, bytes, int]:
-    """The first block, the first that is not ASCII, and the size. A file past a limit is never held whole."""
+    """The first block, any first one that is not plain ASCII, and the size, without holding the file."""
     head, telling, size, rows = b"", b"", 0, 0
     while block := file.read(limits.MAX_LINE_BYTES):
         lines = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))) or block.count(b"\r")
@@ -125,8 +125,9 @@ def _surveyed(file: BufferedIOBase, path: Path) -> tuple[bytes, bytes, int]:
         limits.refuse_too_many_bytes(size, str(path))
         limits.refuse_mostly_blank(rows, 1, max(size - 2 * rows, 0) // 100, str(path))
         head = head or block + rest
-        telling = telling or (b"" if block.isascii() and rest.isascii() else block + rest)
-    return head, telling or head[:_SAMPLE_BYTES], size
+        is_plain = block.isascii() and rest.isascii() and b"\0" not in block
+        telling = telling or (b"" if is_plain else block + rest)
+    return head, telling, size
 
 
 def _encoding(data: bytes, path: Path, legacy: str) -> str:
