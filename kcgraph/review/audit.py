@@ -68,7 +68,7 @@ class Audit:
         figures = [
             finding.plain_words(),
             finding.effect_words() and f"at equal ability, {finding.effect_words()}",
-            f"about {finding.more_students:,} more students needed" if finding.more_students else "",
+            f"about {finding.more_students:,} more students to tell" if finding.more_students else "",
         ]
         verdict = f"  {first} -> {second}: {finding.reason}"
         return [verdict, f"    {'; '.join(filter(None, figures))}"] if any(figures) else [verdict]

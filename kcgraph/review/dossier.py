@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import networkx as nx
@@ -9,16 +10,20 @@ import polars as pl
 
 from kcgraph.arrays import Pair
 from kcgraph.data.sufficiency import THIN_STUDENTS
-from kcgraph.graphs.graph import SOURCES, Edge, KCGraph, Source
+from kcgraph.graphs.graph import SOURCES, Edge, Source
 from kcgraph.report.edge_words import evidence, grounds, source_words
 from kcgraph.review.explanation import Direction, SourceEvidence, Standing
 from kcgraph.review.pairs import KEY, AnswerEvidence, answer_evidence
 from kcgraph.review.rates import SuccessRates
 from kcgraph.review.verdict import Finding, Reviewer
 from kcgraph.run import Run
-from kcgraph.wording import chance
+from kcgraph.wording import chance, percent
 
-_NO_WEIGHT = 0.05
+_LITTLE_WEIGHT = 0.3
+_MOST_GUESSES = 4
+"""A longer path with guesses in it joins almost any two KCs, and tells nothing."""
+_CLEAR = 1.0
+"""Log odds that make a clear difference."""
 _SILENCES: dict[Source, str] = {
     "answers": "silent: too few students",
     "pathways": "silent: the log shows none",
@@ -27,8 +32,8 @@ _SILENCES: dict[Source, str] = {
     "model": "none was asked",
 }
 _OUTRANKED = (
-    "That is enough for an arrow, but it gave way to likelier ones: with it, one of them would be a "
-    "shortcut, or the skill would have too many prerequisites."
+    "It gave way to likelier arrows: with them it would make a shortcut or a long loop, or give the skill "
+    "too many prerequisites."
 )
 _OLDER_RUN = (
     "This run is from an older kcgraph, which kept no evidence by source and none on pairs off the map. "
@@ -95,23 +100,26 @@ class Dossier:
             return "reverse won", f"The map has the opposite arrow instead. {self._on_map(rival)[1]}"
         if twinship := self._reviewer.twinship(pair):
             return "twins", f"Neither comes first: {twinship}."
-        if path := self._path(pair):
-            return "implied", f"Only direct arrows are drawn, and a path implies it: {self._route(path)}."
-        if path := self._path(reverse):
-            return "cycle", f"It would close a loop, as the map leads the other way: {self._route(path)}."
         confidence, bar = self._number(pair, "chance"), self._overview.settings.get("bar", 1.0)
-        if confidence is not None and confidence > bar:
-            return "outranked", f"Its chance is {chance(confidence)}. {_OUTRANKED}"
+        odds = ""
+        if confidence is not None:
+            odds = f" Its chance as a direct arrow is {chance(confidence)}; one needs over {chance(bar)}."
+        if path := self._path(pair):
+            return "implied", f"A path already implies it: {self._route(path)}.{odds}"
+        if path := self._path(reverse):
+            return "cycle", f"It would close a loop with {self._route(path)}.{odds}"
+        if (confidence or 0) > bar:
+            return "outranked", _OUTRANKED + odds
         if (finding.students or 0) < THIN_STUDENTS:
-            return "too few students", "Too few students answered both, and nothing else makes up for that."
-        if confidence is None:
-            return "under the bar", "The evidence was too weak for an arrow."
-        return "under the bar", f"Its chance is {chance(confidence)}, and an arrow needs over {chance(bar)}."
+            return "too few students", f"Too few students answered both, and nothing makes up for it.{odds}"
+        return "under the bar", f"The evidence is too weak.{odds}"
 
     def _path(self, pair: Pair) -> list[int]:
-        """The shortest from the first KC to the second, with no guess in it if that can be, or none."""
-        graphs: tuple[KCGraph, ...] = self._graph.likely, self._graph
-        return next((nx.shortest_path(g.digraph, *pair) for g in graphs if nx.has_path(g.digraph, *pair)), [])
+        """The shortest path of likely edges from the first KC to the second, or else a short one of any."""
+        for graph, most_edges in ((self._graph.likely, None), (self._graph, _MOST_GUESSES)):
+            if path := nx.single_source_shortest_path(graph.digraph, pair[0], most_edges).get(pair[1]):
+                return path
+        return []
 
     def _route(self, path: list[int]) -> str:
         route = " -> ".join(self._graph.kcs[kc].name for kc in path)
@@ -123,13 +131,25 @@ class Dossier:
         return None if value is None else round(value, 3)
 
     def _source(self, source: Source, pair: Pair, finding: Finding) -> SourceEvidence:
-        added, row = self._number(pair, f"from_{source}"), self._rows[pair]
-        if added is None or (source == "answers" and finding.students is None):
+        added, to_reverse = (self._number(way, f"from_{source}") for way in (pair, pair[::-1]))
+        if added is None or to_reverse is None or (source == "answers" and finding.students is None):
             return SourceEvidence(_SILENCES[source])
-        is_trusted = max(self._overview.weights[source]) >= _NO_WEIGHT
-        says = source_words(added) if is_trusted else "given no weight"
-        if source != "model":
-            return SourceEvidence(says, added)
-        if (confidence := self._number(pair, "model_confidence")) is not None:
-            return SourceEvidence(f"{says} (it said {confidence:.0%})", added, row["model_reason"])
-        return SourceEvidence(f"{says} ({'it passed over it' if row['model_shown'] else 'not asked'})", added)
+        says, row = source_words(added), self._rows[pair]
+        weight = max(self._overview.weights[source])
+        if source == "answers" and row["supported"]:
+            return SourceEvidence("they show it", added, weight)
+        if added > 0 and to_reverse > added + _CLEAR:
+            says = "for a link, but not this way"
+        remark = "trusted little here" if weight < _LITTLE_WEIGHT else ""
+        if source == "answers" and added < -_CLEAR < row["log_bayes_factor"]:
+            says, remark = "little on this pair", "and few links at all"
+        if source == "model":
+            remark = ", ".join(filter(None, [_model_words(row), remark]))
+        reason = row["model_reason"] if source == "model" else None
+        return SourceEvidence(f"{says} ({remark})" if remark else says, added, weight, reason or "")
+
+
+def _model_words(row: Mapping[str, Any]) -> str:
+    if row["model_confidence"] is not None:
+        return f"it said {percent(row['model_confidence'])}"
+    return "it passed over it" if row["model_shown"] else "not asked"

@@ -41,6 +41,8 @@ class SourceEvidence:
     says: str
     log_odds: float | None = None
     """What it added to the edge's. None for a silent source."""
+    weight: float | None = None
+    """How far the run trusted the source, where 1 is fully."""
     reason: str = ""
     """A language model's own words."""
 
@@ -57,7 +59,7 @@ class Direction:
     why: str
     """The standing, in sentences."""
     path: list[str]
-    """The ids along the map's path between the two KCs, either way, unless this is an edge."""
+    """The ids along a path of the map between the two KCs, either way. Empty for an edge."""
     confidence: float | None
     """The chance of this direct edge, from all sources. None where the run did not keep it."""
     sources: dict[Source, SourceEvidence]
@@ -105,7 +107,7 @@ class Explanation:
             ],
             self._table(),
             ["Success rates", *_prose(*self._rates())],
-            ["The answers alone", *_prose(f"{verdict} {'' if self.notes else _outlook(finding)}")],
+            ["The answers alone", *_prose(f"{verdict} {'' if self.notes else _outlook(forward)}")],
             _prose(*self.notes),
         ]
         return "\n\n".join("\n".join(map(printable, lines)) for lines in sections if lines)
@@ -124,12 +126,9 @@ class Explanation:
         ]
         rows.append(["  Chance, all together", *map(_confidence, both)])
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        reasons = [
-            f"The model on {' -> '.join(way.names)}: {reason}"
-            for way in both
-            if (reason := way.sources["model"].reason)
-        ]
-        return ["   ".join(map(str.ljust, row, widths)).rstrip() for row in rows] + _prose(*reasons)
+        reasons = dict.fromkeys(way.sources["model"].reason for way in both)
+        quoted = _prose(*(f"The model's reason: {reason}" for reason in reasons if reason))
+        return ["   ".join(map(str.ljust, row, widths)).rstrip() for row in rows] + quoted
 
     def _rates(self) -> list[str]:
         """Paragraphs on the plain rates and the effect at equal ability."""
@@ -141,13 +140,13 @@ class Explanation:
             paragraphs = [f"{both} Too few did well on {first}, or too few did not, to compare them."]
         else:
             paragraphs = [
-                f"{both} Those with at least {percent(finding.did_well_from)} right on {first}, against the "
-                f"rest, scored {finding.plain_words()} on {second}.",
+                f"{both} On {second}, those with at least {percent(finding.did_well_from)} right on {first} "
+                f"scored {finding.plain_words()} for the rest.",
                 _adjustment(finding),
             ]
         if (reverse := self.backward.finding).effect_words():
             paragraphs.append(
-                f"The other way, they scored {reverse.plain_words()} on {first}; at equal ability, "
+                f"The other way, on {first}: {reverse.plain_words()}; at equal ability, "
                 f"{reverse.effect_words()}. A link shows both ways, so rates do not tell which comes first."
             )
         edge = self.forward.edge
@@ -184,8 +183,11 @@ def _adjustment(finding: Finding) -> str:
     return f"At equal ability, the gap is {finding.effect_words()}. {why}"
 
 
-def _outlook(finding: Finding) -> str:
+def _outlook(direction: Direction) -> str:
     """What more students would change."""
+    finding = direction.finding
+    if direction.standing == "forbidden":
+        return "As you ruled it out, they were not weighed in full; kcgraph audit does that."
     if finding.reason == WEAKER:
         return "That is enough for an arrow that you propose, though not for one picked out of all pairs."
     if finding.more_students == 0:
@@ -194,4 +196,4 @@ def _outlook(finding: Finding) -> str:
         return "That is too few to tell how many would settle it."
     if finding.more_students is None:
         return "No realistic number of students would show that it is a prerequisite."
-    return f"About {finding.more_students:,} more students who answer both would settle it."
+    return f"About {finding.more_students:,} more students would settle it, if it is a prerequisite."

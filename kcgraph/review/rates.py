@@ -59,7 +59,7 @@ class Rates:
         if self.effect is None or self.effect_low is None or self.effect_high is None:
             return ""
         effect, low, high = (round(100 * each) for each in (self.effect, self.effect_low, self.effect_high))
-        return f"{effect:+} points (95% interval {low:+} to {high:+})"
+        return f"{effect:+} point{'s' * (abs(effect) != 1)} (95% interval {low:+} to {high:+})"
 
 
 class SuccessRates:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from math import log
+from math import inf, log
 from typing import Any, Literal
 
 import networkx as nx
@@ -30,9 +30,9 @@ TWINS = {"same skill": "the two behave as one skill", "mutual": "the two help ea
 TYPICAL_EFFECT, EFFECT_SD = 1.5, 0.75
 """What a prerequisite is expected to add to the log odds of a right answer, before any data."""
 SETTLING_Z = 4.0
-"""The z score at which a true edge is usually supported, direction and all."""
-MOST_GROWTH = 100
-"""It is not realistic to find more than so many times the students that there are."""
+"""The z score at which a true edge is usually supported, direction and all. benchmarks.review checks it."""
+MOST_STUDENTS, MOST_GROWTH = 10_000, 10
+"""It is not realistic to need more than so many students, or so many times those that there are."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +44,7 @@ class Finding(Rates):
     verdict: Verdict
     reason: str
     more_students: int | None = None
-    """About how many more would settle it. It is 0 if that is done, and None if no realistic number would."""
+    """About how many more would show it, if it is true. 0 if settled; None if no realistic number would."""
 
     def as_json(self) -> dict[str, Any]:
         """Its fields, with the edge and the verdict first."""
@@ -121,7 +121,7 @@ def _doubt(rates: Rates) -> str:
     if rates.effect_low is not None and rates.effect_low > 0:
         return "the two go together beyond ability, but that may have another cause"
     if rates.effect_high is not None and rates.effect_high < SMALL_GAP:
-        return "at equal ability, the first makes little or no difference to the second"
+        return "at equal ability, there is little or no gap"
     if rates.gap is not None and rates.gap >= SMALL_GAP:
         return "ability or chance could explain the gap"
     return "the evidence is too weak either way"
@@ -133,9 +133,11 @@ def more_students(evidence: AnswerEvidence, students: int) -> int | None:
     The standard error falls with the root of their number. The effect is the measured one, drawn toward a
     typical prerequisite's as far as it is uncertain.
     """
+    if evidence.effect > SETTLING_Z * evidence.error and not evidence.supported:
+        return None  # The link is already plain, so it is its cause that is in doubt.
     weight = EFFECT_SD**2 / (EFFECT_SD**2 + evidence.error**2)
     effect = TYPICAL_EFFECT + weight * (evidence.effect - TYPICAL_EFFECT)
-    if effect * MOST_GROWTH**0.5 < SETTLING_Z * evidence.error:
+    needed = students * max((SETTLING_Z * evidence.error / effect) ** 2, 2) if effect > 0 else inf
+    if needed > max(MOST_STUDENTS, MOST_GROWTH * students):
         return None
-    growth = max((SETTLING_Z * evidence.error / effect) ** 2, 2)
-    return int(float(f"{students * (growth - 1):.1g}"))
+    return int(float(f"{needed - students:.1g}"))

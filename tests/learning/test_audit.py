@@ -5,7 +5,6 @@ import polars as pl
 import pytest
 
 import kcgraph
-from kcgraph.api.explain import explain
 from kcgraph.cli.main import main
 
 
@@ -74,4 +73,4 @@ def test_audit_and_explain_give_the_same_findings(course, learned):
     saved = kcgraph.load_run(learned.folder)
     findings = kcgraph.audit(course / "log.csv", every_pair).findings
     assert {finding.verdict for finding in findings} == {"supported", "reversed", "cannot tell"}
-    assert list(findings) == [explain(saved, *pair).forward.finding for pair in every_pair]
+    assert list(findings) == [kcgraph.explain(saved, *pair).forward.finding for pair in every_pair]

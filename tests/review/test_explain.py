@@ -9,7 +9,8 @@ import polars as pl
 import pytest
 
 import kcgraph
-from kcgraph.api.explain import explain
+from kcgraph import explain
+from kcgraph.cli.main import main
 from kcgraph.evidence.edges import described
 from kcgraph.evidence.statements import Verdict, Verdicts
 from kcgraph.graphs.graph import KC, KCGraph
@@ -58,9 +59,9 @@ def text_of(explanation):
         ("on", "twins", "behave as one skill"),
         ("ac", "implied", "Skill A -> Skill B -> Skill C."),
         ("ca", "cycle", "Skill A -> Skill B -> Skill C."),
-        ("lm", "outranked", "gave way to likelier ones"),
+        ("lm", "outranked", "gave way to likelier arrows"),
         ("at", "too few students", "Fewer than 10 students"),
-        ("de", "under the bar", "and an arrow needs over"),
+        ("de", "under the bar", "one needs over"),
     ],
 )
 def test_each_reason_for_an_arrow_or_its_absence_is_told(pair, standing, words):
@@ -84,10 +85,25 @@ def test_a_model_that_passed_over_a_pair_differs_from_one_that_never_saw_it():
     run = run_of(Verdicts({kc: set(range(13)) - {kc} for _, kc in CHANCES}, said))
     proposed, passed_over = explain(run, "a", "b"), explain(run, "d", "b")
     assert "it said 90%" in proposed.forward.sources["model"].says
-    assert "The model on Skill A -> Skill B: It [2Jfollows." in text_of(proposed)
+    assert "The model's reason: It [2Jfollows." in text_of(proposed)
     assert "passed over" in passed_over.forward.sources["model"].says
     assert "not asked" in passed_over.backward.sources["model"].says
     assert explain(run_of(), "a", "b").forward.sources["model"].log_odds is None
+
+
+def test_a_source_that_favours_an_edge_is_not_said_to_favour_its_reverse():
+    shown = {kc: set(range(len(IDS))) - {kc} for kc in range(len(IDS))}
+    explanation = explain(
+        run_of(
+            Verdicts(
+                shown, dict.fromkeys([(0, 1), (1, 2), (8, 9), (10, 11), (10, 12), (15, 16)], Verdict(0.95))
+            )
+        ),
+        "p",
+        "q",
+    )
+    assert explanation.backward.sources["model"].log_odds > 0
+    assert explanation.backward.sources["model"].says.startswith("for a link, but not this way")
 
 
 def test_no_figure_is_given_for_fewer_than_ten_students():
@@ -106,6 +122,14 @@ def test_a_run_of_format_1_tells_what_it_has():
     implied = explain(FORMAT_1, "count", "multiply").forward
     assert (implied.path, implied.finding.verdict) == (["count", "add", "multiply"], "supported")
     assert explain(FORMAT_1, "money", "divide").forward.confidence is None
+
+
+def test_the_command_prints_words_or_json(capsys):
+    assert main(["explain", str(FORMAT_1), "add", "Multiplication"]) == 0
+    assert capsys.readouterr().out.startswith("Is Addition a prerequisite of Multiplication?")
+    assert main(["explain", str(FORMAT_1), "add", "Multiplication", "--json"]) == 0
+    printed = json.loads(capsys.readouterr().out)
+    assert (printed["forward"]["is_edge"], printed["backward"]["standing"]) == (True, "reverse won")
 
 
 def test_a_large_course_keeps_each_kcs_likeliest_pairs_with_their_reverses(monkeypatch):
