@@ -11,7 +11,7 @@ import polars as pl
 from kcgraph.arrays import Pair
 from kcgraph.data.sufficiency import THIN_STUDENTS
 from kcgraph.graphs.graph import SOURCES, Edge, Source
-from kcgraph.report.edge_words import evidence, grounds, source_words
+from kcgraph.report.edge_words import confidence_of, evidence, grounds, source_words
 from kcgraph.review.explanation import Direction, SourceEvidence, Standing
 from kcgraph.review.pairs import KEY, AnswerEvidence, answer_evidence
 from kcgraph.review.rates import SuccessRates
@@ -31,6 +31,7 @@ _SILENCES: dict[Source, str] = {
     "prior": "none was given",
     "model": "none was asked",
 }
+_UNDIRECTED = "The data cannot tell which of the two comes first."
 _OUTRANKED = (
     "It gave way to likelier arrows: with them it would make a shortcut or a long loop, or give the skill "
     "too many prerequisites."
@@ -84,7 +85,7 @@ class Dossier:
         )
 
     def _on_map(self, edge: Edge) -> tuple[Standing, str]:
-        doubts = [] if edge.direction_known else ["The data cannot tell which of the two comes first."]
+        doubts = [] if edge.direction_known else [_UNDIRECTED]
         # An older run has no table of sources, so what its report says stands here instead.
         sentences = [grounds(edge), *(doubts if self._rows else evidence(edge, self._graph))]
         return "required" if edge.status == "required" else "edge", " ".join(sentences)
@@ -95,9 +96,7 @@ class Dossier:
         if [finding.prerequisite, finding.dependent] in self._overview.settings.get("forbidden", ()):
             return "forbidden", "You ruled it out."
         if rival := self._edges.get(reverse):
-            if rival.status == "required":
-                return "reverse required", "You required the arrow the other way round."
-            return "reverse won", f"The map has the opposite arrow instead. {self._on_map(rival)[1]}"
+            return _lost_to(rival)
         if twinship := self._reviewer.twinship(pair):
             return "twins", f"Neither comes first: {twinship}."
         confidence, bar = self._number(pair, "chance"), self._overview.settings.get("bar", 1.0)
@@ -147,6 +146,13 @@ class Dossier:
             remark = ", ".join(filter(None, [_model_words(row), remark]))
         reason = row["model_reason"] if source == "model" else None
         return SourceEvidence(f"{says} ({remark})" if remark else says, added, weight, reason or "")
+
+
+def _lost_to(reverse: Edge) -> tuple[Standing, str]:
+    if reverse.status == "required":
+        return "reverse required", "You required the opposite arrow."
+    why = f"The map has the opposite arrow instead, with a chance of {confidence_of(reverse)}%."
+    return "reverse won", why if reverse.direction_known else f"{why} {_UNDIRECTED}"
 
 
 def _model_words(row: Mapping[str, Any]) -> str:

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 from kcgraph.graphs.graph import Edge, Source
-from kcgraph.report.edge_words import SOURCE_NAMES
+from kcgraph.report.edge_words import SOURCE_NAMES, confidence_of
 from kcgraph.report.privacy import SMALLEST_GROUP
 from kcgraph.review.verdict import SMALL_GAP, WEAKER, Finding, Verdict
 from kcgraph.wording import chance, counted, percent, printable
@@ -150,7 +150,7 @@ class Explanation:
                 f"{reverse.effect_words()}. A link shows both ways, so rates do not tell which comes first."
             )
         edge = self.forward.edge
-        if edge and not self.notes and edge.rate_with is not None and edge.rate_without is not None:
+        if edge and edge.rate_with is not None and edge.rate_without is not None:
             in_report = f"{percent(edge.rate_with)} against {percent(edge.rate_without)}"
             if in_report != finding.plain_words():
                 paragraphs.append(
@@ -167,7 +167,7 @@ def _prose(*paragraphs: str) -> list[str]:
 def _confidence(direction: Direction) -> str:
     if direction.standing in ("required", "forbidden"):
         return f"{direction.standing} by you"
-    return chance(direction.confidence or 0)
+    return f"{confidence_of(direction.edge)}%" if direction.edge else chance(direction.confidence or 0)
 
 
 def _adjustment(finding: Finding) -> str:

@@ -54,7 +54,7 @@ def text_of(explanation):
         ("ab", "edge", "It is on the map. The answers alone show it."),
         ("fg", "required", "You required it."),
         ("gh", "forbidden", "You ruled it out."),
-        ("gf", "reverse required", "You required the arrow the other way round."),
+        ("gf", "reverse required", "You required the opposite arrow."),
         ("ba", "reverse won", "They point the other way"),
         ("on", "twins", "behave as one skill"),
         ("ac", "implied", "Skill A -> Skill B -> Skill C."),
