@@ -8,11 +8,12 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from typing import TYPE_CHECKING, Any
 
 from kcgraph.agents.settings import DEFAULT_MAX_CALLS
-from kcgraph.graphs.graph import STATUSES
 
 if TYPE_CHECKING:
     from kcgraph.data.options import LogOptions
 
+STATUSES = ("supported", "suggested", "required")
+"""As in ``graphs.graph``, which would load NumPy for ``--help``."""
 _CODES = {
     "right": "a right answer",
     "wrong": "a wrong answer",

@@ -5,10 +5,12 @@ import polars as pl
 import pytest
 
 import kcgraph
+from kcgraph.cli import options
 from kcgraph.cli.main import main
 from kcgraph.data.read import read_log
 from kcgraph.data.sufficiency import require_enough, students_per_kc, thin_kcs
 from kcgraph.errors import KcgraphError
+from kcgraph.graphs import graph
 
 REAL = Path(__file__).parents[3] / "shared" / "data"
 
@@ -78,7 +80,7 @@ def test_a_kc_is_thin_by_its_students_and_not_its_answers():
 
 @pytest.mark.skipif(not REAL.is_dir(), reason="needs the benchmark data")
 @pytest.mark.parametrize(
-    ("name", "options", "expected"),
+    ("name", "given", "expected"),
     [
         ("exports/assistments_skill_builder.csv", {}, ("assistments", 15, 1137, 74)),
         ("exports/datashop_student_step.txt", {}, ("datashop", 7, 951, 20)),
@@ -89,6 +91,10 @@ def test_a_kc_is_thin_by_its_students_and_not_its_answers():
         ("ecpe/responses.csv", {"qmatrix": REAL / "ecpe/qmatrix.csv"}, ("matrix", 2922, 81816, 3)),
     ],
 )
-def test_real_exports_are_read(name, options, expected):
-    result = kcgraph.check(REAL / name, **options)
+def test_real_exports_are_read(name, given, expected):
+    result = kcgraph.check(REAL / name, **given)
     assert (result.format, result.students, result.answers, result.kcs) == expected
+
+
+def test_the_flags_offer_every_status():
+    assert options.STATUSES == graph.STATUSES
