@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import kcgraph
+from docs import make_commands
 from kcgraph.cli.main import COMMANDS, main
 
 ROOT = Path(__file__).parent.parent
@@ -48,6 +49,10 @@ def test_the_examples_of_a_page_run(page, workplace, tmp_path, monkeypatch):
 def test_the_links_of_a_page_lead_somewhere(page):
     targets = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_command_reference_is_current():
+    assert make_commands.PAGE.read_text(encoding="utf-8") == make_commands.reference(), "Run: make docs"
 
 
 def layer(module):
