@@ -13,7 +13,7 @@ from kcgraph.graphs.dag import digraph, reachability
 from kcgraph.optimizer.search import TableSearch
 from kcgraph.optimizer.table import LossTable, members
 
-FALSE_DISCOVERIES = 0.08
+FALSE_DISCOVERIES = 0.1
 """The greatest expected share of false edges among the supported ones."""
 LEAST_CHANCE = 0.65
 SURPRISE = 0.02
@@ -93,12 +93,13 @@ def _discoveries(edges: Mapping[Pair, Support]) -> dict[Pair, Support]:
     return {pair: edges[pair] for pair in sorted(ranked[: passes.sum()])}
 
 
-def overdispersion(z: Floats) -> float:
+def overdispersion(z: Floats, error: Floats) -> float:
     """The variance of the empirical null, at least 1, from the z scores of pairs that are not edges.
 
     Mastering one KC does not harm another, so the negative scores show what chance and misfit produce.
     """
-    return max(1.0, float(((z[z < 0] ** 2).sum() + NULL_PAIRS) / ((z < 0).sum() + NULL_PAIRS)))
+    weight = (z < 0) / (1 + (3 * error) ** 4)
+    return max(1.0, float((weight @ z**2 + NULL_PAIRS) / (weight.sum() + NULL_PAIRS)))
 
 
 def fit_prior(evidence: Evidence) -> float:

@@ -1,66 +1,114 @@
-"""A prerequisite against the other causes of a link: a shared trait, carry-over, or help both ways."""
+"""A prerequisite against the other causes of a link: a trait, exposure, carry-over, or help both ways."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from kcgraph.arrays import Bools, Floats, Ints, Pair, logit, sigmoid
 from kcgraph.data.log import Log
-from kcgraph.evidence.answers.ordered.sums import CARRY_OVER, MISFIT, PACE, RESULTS, RIDGE, RIVALS, SetSums
+from kcgraph.evidence.answers.ordered.sums import (
+    CARRY_OVER,
+    EXPOSURE,
+    MISFIT,
+    PACE,
+    RESULTS,
+    RIDGE,
+    RIVALS,
+    SetSums,
+)
 from kcgraph.evidence.answers.support import log_bayes_factor
 from kcgraph.optimizer.table import members
 
 MISFIT_SD = 0.07
 """No model is exact, so an unrelated KC has an effect of about this share of a prerequisite's."""
+SHARED_SD = 1.5
+"""A KC has more for the share of items that it is in too: it helps with those, and success teaches."""
 TRAIT_SDS = (0.02, 0.1, 0.3)
 """How strongly KCs may share traits, such as a topic's ability. The likeliest is taken for the course."""
-LONE_SDS = {RESULTS: 0.4, CARRY_OVER: 2.0}
-"""How strongly one candidate alone may act in these ways. Each is as likely beforehand as an edge."""
+LONE_SDS = {RESULTS: 0.4, EXPOSURE: 0.7, CARRY_OVER: 2.0}
+"""How strongly one candidate alone may act in these ways. Each is about as likely beforehand as an edge."""
 ECHOES = np.array([0.5, 0.1], np.float32)
 """The share of an edge's z that its reverse gets. By mastery it is large, for whoever has the dependent KC
 has both. By amount of practice it is small."""
 TWIN_VARIANCE = 1.5
 """That of the difference between the two z scores of a link that runs both ways."""
-LEAST_ORDER = 0.1
-"""There is a teaching order if an answer's KC explains this share of the variance in its place."""
-PRIOR_EDGES = 1.5
-"""Added to the seen and the expected edges at each distance, so that a few edges change little."""
+ONE_SKILL = 0.75
+"""Two labels of one skill keep this share of the covariance between successive answers, or more."""
 
 
-def weigh_sets(
-    sums: SetSums, log_odds: Floats, forward: Floats, overdispersion: float
-) -> tuple[Floats, Floats]:
+class Odds(NamedTuple):
+    """What is known of each (kcs, width) candidate before its sets are weighed."""
+
+    prior: Floats
+    """The log odds of an edge."""
+    forward: Floats
+    """The log chance that a link runs this way."""
+    shared: Floats
+    """The share of the KC's answers that have the candidate too."""
+    exposure: float
+    """What ``EXPOSURE`` has beyond the prior of the other lone rivals."""
+
+
+def weigh_sets(sums: SetSums, odds: Odds, overdispersion: float) -> tuple[Floats, Floats]:
     """The (kcs, sets) gains, and the (kcs, width) chance that a candidate's mastery merely carries over.
 
-    Each candidate has its prior ``log_odds``, and the log chance that a link with it runs ``forward``. The
-    members of a set act as a product or as a sum, in whichever share of the KCs is likeliest.
+    The members of a set act as a product or as a sum, in whichever share of the KCs is likeliest.
     """
-    kcs, width = log_odds.shape
-    member = np.tile(members(width), (2, 1))
-    prior, both_forms = (log_odds + forward) @ member.T, _with_sums_of_members(sums, width, overdispersion)
-    nets = (_Net.of(both_forms, width, sd) for sd in TRAIT_SDS)
-    net = max(nets, key=lambda net: net.log_likelihood + _log_sum(net.gains() + prior, 1).sum())
-    lone = [net.gains_beside(rival, sd, member) + log_odds[:, :, None] for rival, sd in LONE_SDS.items()]
-    cases = np.concatenate([net.gains()[:, None], *lone], axis=1)
-    gain, weights = _log_sum(cases, 1), _log_sum(cases + prior[:, None], 2)
+    kcs, width = odds.prior.shape
+    member, misfit = np.tile(members(width), (2, 1)), np.hypot(MISFIT_SD, SHARED_SD * odds.shared)
+    prior, whole = (odds.prior + odds.forward) @ member.T, _both_forms(sums, width, overdispersion)
+    small = member.sum(axis=1) <= 2
+    pilot = _Net(whole.head, whole.cross[:, :, small], whole.squares[:, small], 0)
+    fits = {sd: pilot.net_of_rivals(misfit, sd) for sd in TRAIT_SDS}
+    trait_sd = max(fits, key=lambda sd: fits[sd].fit + _log_sum(fits[sd].gains() + prior[:, small], 1).sum())
+    net = whole.net_of_rivals(misfit, trait_sd)
+    lone = [
+        net.gains_beside(rival, sd, member) + odds.prior[:, :, None] + odds.exposure * (rival == EXPOSURE)
+        for rival, sd in LONE_SDS.items()
+    ]
+    cases = np.concatenate([net.gains()[:, None], *lone], axis=1, dtype=np.float32)
+    gain, weights = _log_sum(cases, 1), _log_sum(cases + prior[:, None].astype(np.float32), 2)
     carries_over = np.exp(weights[:, -width:] - _log_sum(weights, 1)[:, None])
 
     forms = _log_sum((gain + prior).reshape(kcs, 2, -1), 2)
     share = _mixture_share(forms[:, 1] - forms[:, 0], 0.5)
-    gain = np.logaddexp(*np.log([1 - share, share])[:, None, None] + gain.reshape(kcs, 2, -1).swapaxes(0, 1))
-    return gain - gain[:, :1] + forward @ members(width).T, carries_over
+    gain = np.logaddexp(gain[:, : 2**width] + np.log(1 - share), gain[:, 2**width :] + np.log(share))
+    return gain - gain[:, :1] + odds.forward @ members(width).T, carries_over
 
 
-def _with_sums_of_members(sums: SetSums, width: int, overdispersion: float) -> SetSums:
-    """The sums under the empirical null, with a second column for each set: the sum of its members'."""
-    singles, member = _columns(sums.head, MISFIT, width), members(width).T.astype(np.float32)
-    cross = sums.head[:, :, singles] @ member
-    squares = np.hstack([sums.squares, (cross[:, singles] * member).sum(axis=1)])
-    parts = sums.head, np.concatenate([sums.cross, cross], axis=2), squares
-    return SetSums(*(part / np.float64(overdispersion) for part in parts))
+def _own_overdispersion(sums: SetSums, width: int) -> Floats:
+    """(kcs,) By how much each KC's gains are too sure, now that its likely parents are in the model.
+
+    Their score must fall by their information between the null model and this one. Where it falls by less,
+    the products of columns overstate the information, and a false parent would confirm itself.
+    """
+    own = slice(sums.head.shape[1] - len(RIVALS) * width)
+    fitted, null = _net_of_nuisance(sums.head[:, own, own]), _net_of_nuisance(sums.null)
+    return np.clip((null[:, 0, 1] - fitted[:, 0, 1] + RIDGE) / (fitted[:, 1, 1] + RIDGE), 0.1, 1) ** -2
+
+
+def _net_of_nuisance(gram: Floats) -> Floats:
+    """(kcs, 2, 2) The products of the first two columns, net of all others."""
+    fitted = np.linalg.solve(gram[:, 2:, 2:] + RIDGE * np.eye(gram.shape[1] - 2), gram[:, 2:, :2])
+    return gram[:, :2, :2] - gram[:, :2, 2:] @ fitted
+
+
+def _both_forms(sums: SetSums, width: int, overdispersion: float) -> _Net:
+    """The sums under the empirical null, with a second column for each set: the sum of its members'.
+
+    The column of the model's own parents is added to the response, so that all sets compete from none.
+    """
+    scale = np.maximum(_own_overdispersion(sums, width), overdispersion)[:, None, None].astype(np.float32)
+    merge = np.eye(sums.head.shape[1], dtype=np.float32)[1:]
+    merge[0, 0] = 1
+    head, member = merge @ sums.head @ merge.T / scale, members(width).T.astype(np.float32)
+    singles = _columns(head, MISFIT, width)
+    cross = head[:, :, singles] @ member
+    squares = np.hstack([sums.squares / scale[:, 0], (cross[:, singles] * member).sum(axis=1)])
+    return _Net(head, np.concatenate([merge @ sums.cross / scale, cross], axis=2), squares, 0)
 
 
 def _columns(head: Floats, rival: int, width: int) -> Ints:
@@ -69,26 +117,28 @@ def _columns(head: Floats, rival: int, width: int) -> Ints:
 
 @dataclass(frozen=True, eq=False)
 class _Net:
-    """The sums, with the nuisance and rival coefficients integrated out under normal priors."""
+    """The sums of ``SetSums``, with one response in place of the first two columns."""
 
     head: Floats
     cross: Floats
     squares: Floats
-    log_likelihood: float
+    fit: float
+    """What the columns that were integrated out add to the log marginal likelihood."""
 
-    @classmethod
-    def of(cls, sums: SetSums, width: int, trait_sd: float) -> _Net:
-        sds = np.full((len(RIVALS), width), MISFIT_SD)
-        sds[[RESULTS, PACE]] = trait_sd
-        precision = np.append(np.full(sums.head.shape[1] - 1 - sds.size, RIDGE), sds**-2)
-        head, cross = sums.head, sums.cross
-        curvature = head[:, 1:, 1:] + np.diag(precision)
+    def net_of_rivals(self, misfit_sd: Floats, trait_sd: float) -> _Net:
+        """With the nuisance and rival coefficients integrated out, under normal priors."""
+        head, cross, kcs = self.head, self.cross, len(misfit_sd)
+        sds = np.full((kcs, len(RIVALS), misfit_sd.shape[1]), TRAIT_SDS[0])
+        sds[:, MISFIT], sds[:, [RESULTS, PACE]] = misfit_sd, trait_sd
+        precision = np.full((kcs, head.shape[1] - 1), RIDGE)
+        precision[:, -sds[0].size :] = sds.reshape(kcs, -1) ** -2
+        curvature = head[:, 1:, 1:] + precision[:, None] * np.eye(precision.shape[1])
         inverse = np.linalg.inv(curvature)
-        solved = inverse @ cross[:, 1:]
+        solved = inverse.astype(np.float32) @ cross[:, 1:]
         net_head = head - head[:, :, 1:] @ inverse @ head[:, 1:]
-        fit = (head - net_head)[:, 0, 0] - np.linalg.slogdet(curvature / precision)[1]
-        squares = np.maximum(sums.squares - np.vecdot(solved.mT, cross[:, 1:].mT), 0)
-        return cls(net_head, cross - head[:, :, 1:] @ solved, squares, fit.sum() / 2)
+        fit = (head - net_head)[:, 0, 0] - np.linalg.slogdet(curvature / precision[:, None])[1]
+        squares = np.maximum(self.squares - np.einsum("khs,khs->ks", solved, cross[:, 1:]), 0)
+        return _Net(net_head, cross - head[:, :, 1:].astype(np.float32) @ solved, squares, fit.sum() / 2)
 
     def gains(self) -> Floats:
         """(kcs, sets)"""
@@ -97,7 +147,8 @@ class _Net:
     def gains_beside(self, rival: int, sd: float, member: Bools) -> Floats:
         """(kcs, width, sets) The gains where one candidate acts in a rival way, and so is in no set."""
         columns = _columns(self.head, rival, member.shape[1])
-        score, curvature = self.head[:, columns, :1], self.head[:, columns, columns][..., None] + sd**-2
+        head = self.head.astype(np.float32)
+        score, curvature = head[:, columns, :1], head[:, columns, columns][..., None] + sd**-2
         cross = self.cross[:, columns]
         information = np.maximum(self.squares[:, None] - cross**2 / curvature, 0)
         sets = log_bayes_factor(self.cross[:, :1] - cross * score / curvature, information)
@@ -129,25 +180,14 @@ class Directions:
         )
 
 
-def nearness_log_odds(log: Log, edges: Sequence[Pair]) -> Floats:
-    """(prerequisite, dependent) What a pair's distance in the teaching order adds to its prior log odds.
-
-    Distances fall into bands that double in width, on each side. A band is favoured by as much as the
-    ``edges`` favour it, so a course whose edges ignore the order gets nothing.
-    """
-    kcs = len(log.kcs)
-    place = (log.place / np.diff(log.student_start)[log.student])[log.tag_answer]
-    usual = np.bincount(log.tag_kc, place, kcs) / np.maximum(np.bincount(log.tag_kc, minlength=kcs), 1)
-    if usual[log.tag_kc].var() <= LEAST_ORDER * place.var():
-        return np.zeros((kcs, kcs), np.float32)
-    rank = np.argsort(np.argsort(usual, kind="stable")).astype(np.int32)
-    distances = np.arange(1 - kcs, kcs)
-    band = np.sign(distances) * np.log2(np.maximum(np.abs(distances), 2)).astype(int)
-    band -= band.min()
-    seen = np.bincount(band[[rank[b] - rank[a] + kcs - 1 for a, b in edges]], minlength=band.max() + 1)
-    expected = len(edges) * np.bincount(band, kcs - np.abs(distances)) / kcs**2
-    log_odds = np.log((seen + PRIOR_EDGES) / (expected + PRIOR_EDGES)).astype(np.float32)
-    return log_odds[band][rank - rank[:, None] + kcs - 1]
+def is_one_skill(log: Log, pair: Pair) -> bool:
+    """Whether an answer on one KC foretells the next on the other about as well as the next on itself."""
+    tags = np.flatnonzero(np.isin(log.tag_kc, pair))
+    kc, answer = log.tag_kc[tags], log.tag_answer[tags]
+    student, correct = log.student[answer], log.correct[answer]
+    turns = np.flatnonzero((student[2:] == student[:-2]) & (kc[:-2] == kc[1:-1]) & (kc[1:-1] != kc[2:]))
+    last = correct[turns + 1] - correct[turns + 1].sum() / max(len(turns), 1)
+    return bool(last @ correct[turns + 2] > ONE_SKILL * last @ correct[turns])
 
 
 def _mixture_share(log_ratios: Floats, usual: float) -> float:

@@ -18,9 +18,10 @@ from kcgraph.arrays import Bools, Floats, Ints, Pair, sigmoid
 from kcgraph.data.log import Log
 from kcgraph.data.sampling import enough, split
 from kcgraph.evidence.answers.findings import Effects, Findings, Twinship
-from kcgraph.evidence.answers.ordered.causes import Directions, nearness_log_odds, weigh_sets
+from kcgraph.evidence.answers.ordered.causes import Directions, Odds, is_one_skill, weigh_sets
+from kcgraph.evidence.answers.ordered.habits import Habits
 from kcgraph.evidence.answers.ordered.model import Course, Model, Reading, Shard
-from kcgraph.evidence.answers.ordered.sums import PairTests, Screen, SetSums
+from kcgraph.evidence.answers.ordered.sums import Screen, SetSums
 from kcgraph.evidence.answers.support import Evidence, best_graph, find_support, fit_prior, overdispersion
 from kcgraph.graphs.dag import digraph, reachability
 from kcgraph.progress import Progress
@@ -30,8 +31,8 @@ CANDIDATES = 8
 LENIENCE = 1.5
 """Added to the prior log odds between turns. A doubtful parent must be in the model to get a fair test."""
 LIKELY_TWINS = 0.8
-SAME_SKILL_EFFECT = 1.5
-"""Twins that add this much to each other's log odds of a right answer are as one skill."""
+TWIN_Z = 3.0
+"""Twins are reported from this chance on, if their link has this z score."""
 
 FITTED_ANSWERS, FITTED_ANSWERS_PER_KC = 150_000, 1_000
 KEPT_ANSWERS, KEPT_ANSWERS_PER_KC = 1_000_000, 4_000
@@ -58,7 +59,9 @@ def ordered_findings(
             break
         turn, sums = cohort.take_turn(edges)
     trained = cohort.joined_by(students[0][len(kept) :], turn, sums)
-    return turn.findings(cohort.joined_by(students[1], turn, trained)), partial(turn.findings, trained)
+    return turn.findings(log, cohort.joined_by(students[1], turn, trained)), partial(
+        turn.findings, log, trained
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,8 +85,8 @@ class _Cohort:
         self._allowed = np.ones((kcs, kcs), bool)
         self._allowed[_indices(forbidden)] = False
         fitted = enough(log, students, max(FITTED_ANSWERS, FITTED_ANSWERS_PER_KC * kcs))
-        self._sample, course = log.of_students(fitted), Course.of(log)
-        self._model = Model.without_edges(course, self._sample)
+        sample, course = log.of_students(fitted), Course.of(log)
+        self._model, self._habits = Model.without_edges(course, sample), Habits.of(sample)
         self._shard_of = partial(Shard.of, course, self._model.parameters)
         first = list(workers.keep(self._shard_of, self._logs(fitted, SHARD_ANSWERS // 2)))
         self._shards = [*first, *workers.keep(self._shard_of, self._logs(students[len(fitted) :]))]
@@ -99,21 +102,18 @@ class _Cohort:
             readings = list(self._workers.keep(self._model.read, self._shards))
         model, alone = self._model, self._screen(self._model, self._plain)
         z = alone.tests().z
-        beside = self._screen(model, readings).tests().z if edges else z
+        beside = (self._screen(model, readings) if edges else alone).tests()
 
         linked = np.zeros_like(self._allowed)
         linked[_indices(edges)] = True
         # A KC's signal draws on its prerequisites' answers, so it cannot be tested as their prerequisite.
         testable = ~reachability(digraph(len(z), edges)).T & (z != 0)
-        nearness, directions = (
-            nearness_log_odds(self._sample, edges),
-            Directions.of(z, self._by_practice, linked),
-        )
-        promise = np.maximum(beside, 0.7 * z)
-        promise = np.where(linked, np.inf, promise * np.abs(promise) / 2 + nearness)
+        directions, is_null = Directions.of(z, self._by_practice, linked), testable & ~linked
+        promise = np.maximum(beside.z, 0.7 * z)
+        promise = np.where(linked, np.inf, promise * np.abs(promise) / 2 + self._habits.nearness(edges))
         candidates = _best(promise, self._allowed & testable & (directions.forward > 0.02))
-        spread = overdispersion(beside[testable & ~linked])
-        turn = _Turn(model, edges, linked, candidates, nearness, self._by_practice, spread)
+        spread = overdispersion(beside.z[is_null], beside.error[is_null])
+        turn = _Turn(model, self._habits, edges, linked, candidates, self._by_practice, spread)
         sets = reduce(add, self._workers.map(partial(SetSums.of, model, candidates), readings))
         return turn, _Sums(alone, sets)
 
@@ -139,12 +139,12 @@ class _Turn:
     """A model and a shortlist, which turn sums into verdicts. Square arrays are [prerequisite, dependent]."""
 
     model: Model
+    habits: Habits
     edges: list[Pair]
     """Those in the model."""
     linked: Bools
     """The same, as a square array."""
     candidates: Ints
-    nearness: Floats
     by_practice: Floats
     """The z score of each pair, from the prerequisite's amount of practice alone."""
     overdispersion: float
@@ -153,15 +153,16 @@ class _Turn:
         evidence, _, _ = self._weigh(sums)
         return best_graph(evidence, max(fit_prior(evidence), self._sparse_log_odds) + LENIENCE)
 
-    def findings(self, sums: _Sums) -> Findings:
+    def findings(self, log: Log, sums: _Sums) -> Findings:
         evidence, directions, carries_over = self._weigh(sums)
-        findings = find_support(evidence, directions.forward * (1 - directions.both))
-        link = find_support(evidence).log_odds + self.nearness
-        alike = np.maximum(sigmoid(link) * directions.both, carries_over)
-        effect = np.maximum(evidence.effects.effect, evidence.effects.effect.T)
+        precedence = self._square(self.habits.precedence(self.candidates))
+        findings = find_support(evidence, directions.forward * (1 - directions.both) * precedence)
+        alone = evidence.gain[:, 1 << np.arange(self.candidates.shape[1])] + self._sparse_log_odds
+        alike = np.maximum(self._square(sigmoid(alone)) * directions.both, self._square(carries_over))
+        is_twin = (alike > LIKELY_TWINS) & (evidence.effects.effect > TWIN_Z * evidence.effects.error)
         twins: dict[Pair, Twinship] = {
-            (a, b): "same skill" if effect[a, b] > SAME_SKILL_EFFECT else "mutual"
-            for a, b in np.argwhere(np.triu(alike + alike.T) > LIKELY_TWINS).tolist()
+            (a, b): "same skill" if is_one_skill(log, (a, b)) else "mutual"
+            for a, b in np.argwhere(np.triu(is_twin | is_twin.T)).tolist()
         }
         return replace(findings, twins=twins)
 
@@ -171,22 +172,27 @@ class _Turn:
         return -np.log(len(self.candidates))
 
     def _weigh(self, sums: _Sums) -> tuple[Evidence, Directions, Floats]:
-        """The last is each pair's chance that mastery merely carries over."""
-        tests = sums.alone.tests()
+        """The last is each candidate's chance that its mastery merely carries over."""
+        tests, habits = sums.alone.tests(), self.habits
         directions = Directions.of(tests.z, self.by_practice, self.linked)
-        listed = self.candidates >= 0
-        places = self.candidates, np.arange(len(listed))[:, None]
-        tilt, forward = self.nearness[places], np.log(directions.forward[places].clip(1e-9))
-        prior = np.where(listed, self._sparse_log_odds + tilt, -100)
-        gain, carries = weigh_sets(sums.sets, prior, forward, self.overdispersion)
-        carries_over = np.zeros_like(tests.z)
-        np.add.at(carries_over, places, carries)
-        return Evidence(self.candidates, gain, self._effects(tests), tilt), directions, carries_over
-
-    def _effects(self, tests: PairTests) -> Effects:
+        tilt, forward, shared = (
+            np.take_along_axis(square.T, self.candidates, axis=1)
+            for square in (habits.nearness(self.edges), directions.forward, habits.shared)
+        )
+        prior = np.where(self.candidates < 0, -100, self._sparse_log_odds + tilt)
+        odds = Odds(prior, np.log(forward.clip(1e-9)), shared, habits.exposure_log_odds)
+        gain, carries_over = weigh_sets(sums.sets, odds, self.overdispersion)
         unit = self.model.usual_effects()
-        error = tests.error * unit * np.float32(self.overdispersion**0.5)
-        return Effects(tests.coefficient * unit, error, tests.students)
+        effects = Effects(
+            tests.coefficient * unit, tests.error * unit * self.overdispersion**0.5, tests.students
+        )
+        return Evidence(self.candidates, gain, effects, tilt), directions, carries_over
+
+    def _square(self, values: Floats) -> Floats:
+        """From (kcs, width) values of the candidates. Other pairs get 0."""
+        square, listed = np.zeros(self.linked.shape, np.float32), self.candidates >= 0
+        square[self.candidates[listed], np.nonzero(listed)[0]] = values[listed]
+        return square
 
 
 def _indices(pairs: Collection[Pair]) -> tuple[Ints, ...]:

@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from kcgraph.arrays import Floats, Ints, Pair, logit, sigmoid
 from kcgraph.data.log import Log
@@ -89,6 +90,12 @@ class Course:
         return (ABILITY_SCALE * others / (answers - chains.length + PRIOR_ANSWERS))[chains.chain]
 
 
+def summing(starts: Ints, order: Ints | None = None) -> csr_array:
+    """The matrix that sums consecutive groups of rows, taken in this order. It beats ``np.add.reduceat``."""
+    order = np.arange(starts[-1], dtype=starts.dtype) if order is None else order
+    return csr_array((np.ones(len(order), np.float32), order, starts), (len(starts) - 1, len(order)))
+
+
 def _state_on_the_day(log: Log, surplus: Floats) -> Floats:
     """(answers,) The surplus of the last few answers before the student turned to this KC."""
     answer, first = np.arange(len(log)), log.student_start[log.student]
@@ -146,11 +153,11 @@ class Visits:
 
     def by_visit(self, values: Floats) -> Floats:
         """The sums of (..., cells) values over each visit."""
-        return np.add.reduceat(values.take(self.order, axis=-1), self.start[:-1], axis=-1)
+        return np.ascontiguousarray((summing(self.start, self.order) @ values.T).T)
 
     def by_chain(self, values: Floats) -> Floats:
         """The sums of (..., visits) values over each chain."""
-        return np.add.reduceat(values, self.chain_start[:-1], axis=-1)
+        return np.ascontiguousarray((summing(self.chain_start) @ values.T).T)
 
     def spread(self, values: Floats) -> Floats:
         """(..., cells) The value of each cell's visit."""
@@ -182,6 +189,8 @@ class Reading:
     """(chains,) How far the student's answers on all other KCs were above their predictions."""
     traits: Floats
     """(2, chains) The same on the chain's own unshared answers, for results and for pace of learning."""
+    plain: Reading | None = None
+    """The reading with no prerequisites, if this is another."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -258,7 +267,7 @@ class Model:
             return shard.plain
         signals = shard.informed_signals(self.parents, self.parameters)
         beliefs = Beliefs.settled(shard.given(self.parents, signals), self.parameters)
-        return _reading(shard.plain.visits, beliefs, signals, shard.plain.usual)
+        return replace(_reading(shard.plain.visits, beliefs, signals, shard.plain.usual), plain=shard.plain)
 
     def by_practice(self) -> Model:
         """The model with all of a prerequisite's effect put down to its amount of practice."""
@@ -293,14 +302,14 @@ def _slope_prior(covariates: int) -> SlopePrior:
     mean, precision, lowest = (np.full((4, covariates), fill) for fill in (0.0, 1.0, -np.inf))
     mean[:, :PARTNERS], precision[:, :PARTNERS], lowest[:, :PARTNERS] = USUAL_SLOPES, 2, 0
     mean[:, ABILITY] = 0.3
-    precision[START:, PARTNERS] = precision[START:, ABILITY + 1 : ABILITY + 4] = 1e9
+    precision[START, PARTNERS] = precision[START:, ABILITY + 1 : ABILITY + 4] = 1e9
     return SlopePrior(mean, precision, lowest)
 
 
 def _signals(visits: Visits, beliefs: Beliefs, parameters: Parameters, usual: Floats) -> Floats:
     """(2, slots) Mastery given all of the KC's own answers, and as its amount of practice implies.
 
-    The result of a shared item is left out, since it may be the dependent KC's.
+    A shared item counts only once it is past, since its result may be the dependent KC's.
     """
     cells, dynamics, given, after = beliefs.cells, beliefs.dynamics, beliefs.given, beliefs.after
     if cells.shares_items:
@@ -311,7 +320,8 @@ def _signals(visits: Visits, beliefs: Beliefs, parameters: Parameters, usual: Fl
     log_odds = parameters.levels[START:FORGET].take(cells.kc, axis=1)
     start, learn = sigmoid(log_odds + parameters.slopes[START:, :PARTNERS] @ cells.covariates[:PARTNERS])
     blind = replace(dynamics, start=start[: len(cells.chains)], learn=learn, odds=np.ones_like(learn))
-    by_cell = np.stack([after + after * (1 - after) * pull, forward(cells.chains, blind)[2]])
+    mastered, unmastered = beliefs.after * (1 + pull * (1 - after)), (1 - beliefs.after) * (1 - pull * after)
+    by_cell = np.stack([mastered / (mastered + unmastered), forward(cells.chains, blind)[2]])
     signals = np.zeros((2, len(visits.since)), np.float32)
     signals[:, visits.slot] = by_cell.take(visits.order[visits.start[1:] - 1], axis=1) - usual[visits.kc]
     return signals

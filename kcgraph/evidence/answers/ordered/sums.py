@@ -14,7 +14,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from kcgraph.arrays import Floats, Ints
-from kcgraph.evidence.answers.ordered.model import NEED, PARTNERS, Model, Reading, Visits
+from kcgraph.evidence.answers.ordered.model import NEED, PARTNERS, PRACTICE, Model, Reading, Visits, summing
 from kcgraph.kt.mastery_model import FORGET, GUESS, KNOW, LEARN, START
 
 RIDGE = 0.3
@@ -25,7 +25,7 @@ BIN_ANSWERS = 6
 """The screen reads all KCs' signals once in so many answers."""
 BLOCK_VALUES = 400_000
 """Chains are scored against all KCs a block at a time, so that the block stays in the cache."""
-RIVALS = MISFIT, RESULTS, PACE, CARRY_OVER = range(4)
+RIVALS = MISFIT, RESULTS, PACE, EXPOSURE, CARRY_OVER = range(5)
 """Each candidate has a column for each way in which it can go with a KC that does not need it."""
 
 
@@ -112,8 +112,8 @@ class Screen:
 class SetSums:
     """For each KC, the sums from which the gain of every set of its candidates follows.
 
-    The *head* columns are the working response, the nuisance columns, and each of ``RIVALS`` for each
-    candidate. There is one more column for each set, whose readiness is the product of its members'.
+    The *head* columns are 1, that of the model's own parents, the nuisance columns, and each of ``RIVALS``
+    for each candidate. There is one more column for each set, whose readiness is the product of its members'.
     """
 
     head: Floats
@@ -122,9 +122,11 @@ class SetSums:
     """(kcs, head, sets)"""
     squares: Floats
     """(kcs, sets)"""
+    null: Floats
+    """(kcs, 2 + nuisance, 2 + nuisance) Like the start of ``head``, in the model with no prerequisites."""
 
     def __add__(self, other: SetSums) -> SetSums:
-        return SetSums(self.head + other.head, self.cross + other.cross, self.squares + other.squares)
+        return SetSums(*map(np.add, vars(self).values(), vars(other).values()))
 
     @classmethod
     def of(cls, model: Model, candidates: Ints, reading: Reading) -> SetSums:
@@ -132,26 +134,38 @@ class SetSums:
         weight, own = model.mechanism @ reading.scores[:FORGET], candidates.T.take(visits.kc, axis=1)
         slots = visits.slots_at(own, visits.answer)
         factors = 1 - NEED * (1 - (model.blend @ reading.signals).take(slots) - reading.usual.take(own))
-        # The response adds back what the model's own parents explain, so that all sets compete alike.
-        by_signal = model.parameters.slopes[:, :PARTNERS].T @ reading.scores[:FORGET]
-        response = 1 + visits.by_chain((by_signal * reading.covariates[:PARTNERS]).sum(axis=0))
+        explained = _explained(model, reading, reading)
         levels = visits.by_chain(reading.scores)
         nuisance = [levels, _nuisance(reading, weight)]
         if reading.partners is not None:
             # An item that has the candidate among its own KCs needs it, whether or not this KC does.
             is_tagged = visits.since.take(slots + 1, mode="clip") == own * visits.span + visits.answer + 1
-            on_item = is_tagged * (reading.scores[GUESS] + reading.scores[KNOW])
-            nuisance += [visits.by_chain(on_item), visits.by_chain(on_item * factors)]
-        head = np.vstack([response, *nuisance, *_rivals(reading, levels, own, factors, weight)])
-        shapes = (len(head), len(head)), (len(head), 2**width), (2**width,)
+            for channel in (GUESS, KNOW, LEARN):
+                on_item = is_tagged * reading.scores[channel]
+                nuisance += [visits.by_chain(on_item), visits.by_chain(on_item * factors)]
+        head = np.vstack(
+            [
+                np.ones_like(explained),
+                explained,
+                *nuisance,
+                *_rivals(reading, levels, own, factors, weight, slots),
+            ]
+        )
+        plain = reading.plain or reading
+        start = [head[0], _explained(model, reading, plain), visits.by_chain(plain.scores)]
+        null = np.vstack([*start, _nuisance(plain, model.mechanism @ plain.scores[:FORGET])])
+        shapes = (len(head), len(head)), (len(head), 2**width), (2**width,), (len(null), len(null))
         sums = cls(*(np.zeros((kcs, *shape), np.float32) for shape in shapes))
         for kc, chains in _by_kc(visits):
             bounds = visits.chain_start[chains.start : chains.stop + 1]
             run = slice(bounds[0], bounds[-1])
-            sets = np.add.reduceat(_products(weight[run], factors[:, run]), bounds[:-1] - bounds[0], axis=1)
-            sets -= sets[0].copy()
-            sums.head[kc], sums.cross[kc] = head[:, chains] @ head[:, chains].T, head[:, chains] @ sets.T
-            sums.squares[kc] = np.vecdot(sets, sets)
+            sets = summing(bounds - bounds[0]) @ _products(weight[run], factors[:, run]).T
+            sets -= sets[:, :1].copy()
+            sums.head[kc], sums.cross[kc] = head[:, chains] @ head[:, chains].T, head[:, chains] @ sets
+            sums.squares[kc], sums.null[kc] = (
+                np.einsum("cs,cs->s", sets, sets),
+                null[:, chains] @ null[:, chains].T,
+            )
         return sums
 
 
@@ -163,6 +177,12 @@ def _by_kc(visits: Visits) -> Iterator[tuple[int, slice]]:
     )
 
 
+def _explained(model: Model, reading: Reading, scored: Reading) -> Floats:
+    """(chains,) The column of the model's own parents, with the scores of either reading."""
+    by_signal = model.parameters.slopes[:, :PARTNERS].T @ scored.scores[:FORGET]
+    return reading.visits.by_chain((by_signal * reading.covariates[:PARTNERS]).sum(axis=0))
+
+
 def _nuisance(reading: Reading, weight: Floats) -> Floats:
     """(columns, chains) What a prerequisite's column would be if it merely followed each covariate."""
     visits = reading.visits
@@ -170,11 +190,14 @@ def _nuisance(reading: Reading, weight: Floats) -> Floats:
     followed = visits.by_chain(weight * np.vstack([reading.covariates[PARTNERS:], visits.place]))
     columns = [overall, overall * reading.form, followed]
     if reading.partners is not None:
-        columns.append(visits.by_chain(reading.scores[:FORGET] * (reading.partners - 1)))
+        partners = reading.partners - 1, reading.covariates[PARTNERS]
+        columns += [visits.by_chain(reading.scores[:FORGET] * values) for values in partners]
     return np.vstack(columns)
 
 
-def _rivals(reading: Reading, levels: Floats, own: Ints, factors: Floats, weight: Floats) -> Floats:
+def _rivals(
+    reading: Reading, levels: Floats, own: Ints, factors: Floats, weight: Floats, slots: Ints
+) -> Floats:
     """(rivals, width, chains) ``own`` and ``factors`` are each visit's candidates, and their readiness."""
     visits = reading.visits
     first = visits.chain_start[:-1]
@@ -182,6 +205,7 @@ def _rivals(reading: Reading, levels: Floats, own: Ints, factors: Floats, weight
     traits[:, visits.kc[first], visits.student] = reading.traits
     rivals = np.empty((len(RIVALS), len(own), len(first)), np.float32)
     rivals[MISFIT] = visits.by_chain(weight * (factors - 1))
+    rivals[EXPOSURE] = visits.by_chain(weight * (reading.signals[PRACTICE] != 0).take(slots))
     rivals[RESULTS : PACE + 1] = traits[:, own[:, first], visits.student]
     rivals[RESULTS] *= levels[GUESS] + levels[KNOW]
     rivals[PACE] *= levels[START] + levels[LEARN]
