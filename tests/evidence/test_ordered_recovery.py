@@ -1,10 +1,13 @@
 """Planted graphs are found, and what merely looks like a prerequisite is not."""
 
 from dataclasses import replace
+from itertools import permutations
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from kcgraph.data.read import read_log
 from kcgraph.evidence.answers.study import study
 from kcgraph.graphs.comparison import compare_edges
 from kcgraph.kt.tracer import FitOptions
@@ -60,3 +63,25 @@ def test_random_results_give_no_edge():
 def test_a_hub_keeps_its_prerequisites_though_its_descendants_predict_it_better():
     hub = {"Subtraction", "Multiplication"}
     assert {first for first, second in supported(demo_course().log) if second == "Division"} == hub
+
+
+@pytest.mark.parametrize("order", ["random", "curriculum"])
+def test_a_kc_that_everyone_gets_right_has_no_edge(order):
+    log = simulate_course(replace(SMALL, order=order, students=600), seed=5).log
+    for kc in (0, 4):
+        easy = replace(log, correct=np.maximum(log.correct, log.tag_kc == kc))
+        assert supported(easy)
+        assert not [edge for edge in supported(easy) if log.kcs[kc] in edge]
+
+
+def test_forbidding_most_pairs_leaves_the_others_their_evidence():
+    course = simulate_course(CourseSpec(kcs=6, students=300, answers=48, multi_kc=0.3), seed=1)
+    allowed = {(0, 1), (2, 3)}
+    forbidden = set(permutations(range(6), 2)) - allowed
+    assert set(study(course.log, forbidden, FitOptions(), Workers()).findings.supported) == allowed
+
+
+def test_dates_take_no_evidence_from_a_series_of_quizzes():
+    log = read_log(Path(__file__).parent / "quizzes/log.csv.gz")
+    assert log.ordered
+    assert set(supported(log)) >= set(supported(replace(log, ordered=False))) != set()

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kcgraph.arrays import Bools, Floats, Ints, Pair, logit, sigmoid
+from kcgraph.arrays import Bools, Floats, Ints, Pair, logit
 from kcgraph.evidence.answers.findings import Effects, Findings, Support
 from kcgraph.graphs.dag import digraph, reachability
 from kcgraph.optimizer.search import TableSearch
@@ -74,14 +74,14 @@ def find_support(evidence: Evidence, credence: Floats | float = 1.0) -> Findings
     log_odds[pairs] = _conditional_log_odds(evidence, prior, reach)[listed]
     tilt[pairs] = np.broadcast_to(evidence.tilt, listed.shape)[listed]
 
-    chance = sigmoid(log_odds - np.logaddexp(0, log_odds.T)) * credence * (1 - SURPRISE)
+    chance = np.exp(-np.logaddexp(0, np.logaddexp(0, log_odds.T) - log_odds)) * credence * (1 - SURPRISE)
     lead = {(a, b): log_odds[a, b] - log_odds[b, a] for a, b in edges if chance[a, b]}
     supported = _discoveries(
         {e: Support(float(chance[e]), bool(lead[e] >= DIRECTION_LOG_ODDS)) for e in lead}
     )
     # A pair that was not shortlisted is no likelier than it was, and less so if its effect is clearly absent.
     direct = prior + np.minimum(_log_bayes_factors(evidence.effects, supported), 0)
-    direct[pairs] = (logit(chance) - tilt)[pairs]
+    direct[pairs] = logit(chance[pairs].astype(float), margin=1e-12) - tilt[pairs]
     return Findings(supported, evidence.effects, direct, prior, {}, None if supported else NO_SIGN)
 
 

@@ -28,7 +28,7 @@ SHARED_SD = 1.5
 """A KC has more for the share of items that it is in too: it helps with those, and success teaches."""
 TRAIT_SDS = (0.02, 0.1, 0.3)
 """How strongly KCs may share traits, such as a topic's ability. The likeliest is taken for the course."""
-LONE_SDS = {RESULTS: 0.4, EXPOSURE: 0.7, CARRY_OVER: 2.0}
+LONE_SDS = {RESULTS: 0.4, EXPOSURE: 1.5, CARRY_OVER: 2.0}
 """How strongly one candidate alone may act in these ways. Each is about as likely beforehand as an edge."""
 ECHOES = np.array([0.5, 0.1], np.float32)
 """The share of an edge's z that its reverse gets. By mastery it is large, for whoever has the dependent KC
@@ -101,10 +101,10 @@ def _both_forms(sums: SetSums, width: int, overdispersion: float) -> _Net:
 
     The column of the model's own parents is added to the response, so that all sets compete from none.
     """
-    scale = np.maximum(_own_overdispersion(sums, width), overdispersion)[:, None, None].astype(np.float32)
-    merge = np.eye(sums.head.shape[1], dtype=np.float32)[1:]
+    scale = np.maximum(_own_overdispersion(sums, width), overdispersion)[:, None, None]
+    merge = np.eye(sums.head.shape[1])[1:]
     merge[0, 0] = 1
-    head, member = merge @ sums.head @ merge.T / scale, members(width).T.astype(np.float32)
+    head, member = merge @ sums.head @ merge.T / scale, members(width).T.astype(float)
     singles = _columns(head, MISFIT, width)
     cross = head[:, :, singles] @ member
     squares = np.hstack([sums.squares / scale[:, 0], (cross[:, singles] * member).sum(axis=1)])
@@ -134,11 +134,11 @@ class _Net:
         precision[:, -sds[0].size :] = sds.reshape(kcs, -1) ** -2
         curvature = head[:, 1:, 1:] + precision[:, None] * np.eye(precision.shape[1])
         inverse = np.linalg.inv(curvature)
-        solved = inverse.astype(np.float32) @ cross[:, 1:]
+        solved = inverse @ cross[:, 1:]
         net_head = head - head[:, :, 1:] @ inverse @ head[:, 1:]
         fit = (head - net_head)[:, 0, 0] - np.linalg.slogdet(curvature / precision[:, None])[1]
         squares = np.maximum(self.squares - np.einsum("khs,khs->ks", solved, cross[:, 1:]), 0)
-        return _Net(net_head, cross - head[:, :, 1:].astype(np.float32) @ solved, squares, fit.sum() / 2)
+        return _Net(net_head, cross - head[:, :, 1:] @ solved, squares, fit.sum() / 2)
 
     def gains(self) -> Floats:
         """(kcs, sets)"""
@@ -147,8 +147,7 @@ class _Net:
     def gains_beside(self, rival: int, sd: float, member: Bools) -> Floats:
         """(kcs, width, sets) The gains where one candidate acts in a rival way, and so is in no set."""
         columns = _columns(self.head, rival, member.shape[1])
-        head = self.head.astype(np.float32)
-        score, curvature = head[:, columns, :1], head[:, columns, columns][..., None] + sd**-2
+        score, curvature = self.head[:, columns, :1], self.head[:, columns, columns][..., None] + sd**-2
         cross = self.cross[:, columns]
         information = np.maximum(self.squares[:, None] - cross**2 / curvature, 0)
         sets = log_bayes_factor(self.cross[:, :1] - cross * score / curvature, information)

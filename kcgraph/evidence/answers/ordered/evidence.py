@@ -34,11 +34,11 @@ LIKELY_TWINS = 0.8
 TWIN_Z = 3.0
 """Twins are reported from this chance on, if their link has this z score."""
 
-FITTED_ANSWERS, FITTED_ANSWERS_PER_KC = 150_000, 1_000
+FITTED_ANSWERS, FITTED_ANSWERS_PER_KC = 200_000, 2_000
 KEPT_ANSWERS, KEPT_ANSWERS_PER_KC = 1_000_000, 4_000
 """So many answers stay in memory through the turns."""
 SHARD_ANSWERS = 100_000
-TURN_ANSWERS, FEWEST_TURNS, MOST_TURNS = 1_000_000, 2, 4
+TURN_ANSWERS, FEWEST_TURNS, MOST_TURNS = 2_700_000, 2, 4
 """There are as many turns as read about this many answers in all."""
 
 
@@ -150,14 +150,15 @@ class _Turn:
     overdispersion: float
 
     def likely_edges(self, sums: _Sums) -> list[Pair]:
-        evidence, _, _ = self._weigh(sums)
-        return best_graph(evidence, max(fit_prior(evidence), self._sparse_log_odds) + LENIENCE)
+        # Edges that the model still lacks widen the empirical null, so only part of it counts here.
+        evidence, _, _ = replace(self, overdispersion=self.overdispersion**0.5)._weigh(sums)
+        return best_graph(evidence, fit_prior(evidence) + LENIENCE)
 
     def findings(self, log: Log, sums: _Sums) -> Findings:
         evidence, directions, carries_over = self._weigh(sums)
         precedence = self._square(self.habits.precedence(self.candidates))
         findings = find_support(evidence, directions.forward * (1 - directions.both) * precedence)
-        alone = evidence.gain[:, 1 << np.arange(self.candidates.shape[1])] + self._sparse_log_odds
+        alone = evidence.gain[:, 1 << np.arange(self.candidates.shape[1])] + findings.prior_log_odds
         alike = np.maximum(self._square(sigmoid(alone)) * directions.both, self._square(carries_over))
         is_twin = (alike > LIKELY_TWINS) & (evidence.effects.effect > TWIN_Z * evidence.effects.error)
         twins: dict[Pair, Twinship] = {

@@ -36,7 +36,7 @@ MOST_START_SLOPE = 0.35
 """As a share of the slope on learning. To start ahead and learn no faster is carry-over, not a need."""
 TRAIT_VARIANCE = 0.3
 """That of the log odds of a student on one KC, beyond ability."""
-FIRST_ITERATIONS, ITERATIONS = 8, 3
+FIRST_ITERATIONS, ITERATIONS = 10, 4
 RECENT_ANSWERS = 8
 """The answers that show a student's state on the day. It fades over as many."""
 
@@ -287,6 +287,12 @@ class Model:
         slopes = self.parameters.slopes[:, :PARTNERS].sum(axis=1) + 1e-3
         slopes[START] = min(slopes[START], MOST_START_SLOPE * slopes[LEARN])
         return slopes * max(1, LEAST_EFFECT / float(slopes @ EFFECT_OF_SLOPE))
+
+    @property
+    def strength(self) -> float:
+        """The fitted effect of readiness as a share of the mechanism's, at most 1."""
+        fitted = self.parameters.slopes[:, :PARTNERS].sum(axis=1)
+        return min(1.0, float(fitted @ EFFECT_OF_SLOPE / (self.mechanism @ EFFECT_OF_SLOPE)))
 
     def usual_effects(self) -> Floats:
         """(kcs,) What such a prerequisite adds to the log odds of a right answer, half way through the KC."""

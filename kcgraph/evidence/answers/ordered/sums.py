@@ -134,26 +134,11 @@ class SetSums:
         weight, own = model.mechanism @ reading.scores[:FORGET], candidates.T.take(visits.kc, axis=1)
         slots = visits.slots_at(own, visits.answer)
         factors = 1 - NEED * (1 - (model.blend @ reading.signals).take(slots) - reading.usual.take(own))
-        explained = _explained(model, reading, reading)
-        levels = visits.by_chain(reading.scores)
-        nuisance = [levels, _nuisance(reading, weight)]
-        if reading.partners is not None:
-            # An item that has the candidate among its own KCs needs it, whether or not this KC does.
-            is_tagged = visits.since.take(slots + 1, mode="clip") == own * visits.span + visits.answer + 1
-            for channel in (GUESS, KNOW, LEARN):
-                on_item = is_tagged * reading.scores[channel]
-                nuisance += [visits.by_chain(on_item), visits.by_chain(on_item * factors)]
-        head = np.vstack(
-            [
-                np.ones_like(explained),
-                explained,
-                *nuisance,
-                *_rivals(reading, levels, own, factors, weight, slots),
-            ]
-        )
-        plain = reading.plain or reading
-        start = [head[0], _explained(model, reading, plain), visits.by_chain(plain.scores)]
-        null = np.vstack([*start, _nuisance(plain, model.mechanism @ plain.scores[:FORGET])])
+        in_model = (candidates[:, :, None] == model.parents[:, None]).any(axis=2) & (candidates >= 0)
+        lack = model.strength * (np.where(in_model.T.take(visits.kc, axis=1), factors, 1).prod(axis=0) - 1)
+        head, null = (_basis(model, each, lack) for each in (reading, reading.plain or reading))
+        rivals = _rivals(reading, own, slots, factors, weight)
+        head = np.vstack([head, *_on_shared_items(reading, own, slots, factors), *rivals])
         shapes = (len(head), len(head)), (len(head), 2**width), (2**width,), (len(null), len(null))
         sums = cls(*(np.zeros((kcs, *shape), np.float32) for shape in shapes))
         for kc, chains in _by_kc(visits):
@@ -162,10 +147,8 @@ class SetSums:
             sets = summing(bounds - bounds[0]) @ _products(weight[run], factors[:, run]).T
             sets -= sets[:, :1].copy()
             sums.head[kc], sums.cross[kc] = head[:, chains] @ head[:, chains].T, head[:, chains] @ sets
-            sums.squares[kc], sums.null[kc] = (
-                np.einsum("cs,cs->s", sets, sets),
-                null[:, chains] @ null[:, chains].T,
-            )
+            sums.squares[kc] = np.einsum("cs,cs->s", sets, sets)
+            sums.null[kc] = null[:, chains] @ null[:, chains].T
         return sums
 
 
@@ -177,10 +160,21 @@ def _by_kc(visits: Visits) -> Iterator[tuple[int, slice]]:
     )
 
 
-def _explained(model: Model, reading: Reading, scored: Reading) -> Floats:
-    """(chains,) The column of the model's own parents, with the scores of either reading."""
-    by_signal = model.parameters.slopes[:, :PARTNERS].T @ scored.scores[:FORGET]
-    return reading.visits.by_chain((by_signal * reading.covariates[:PARTNERS]).sum(axis=0))
+def _basis(model: Model, reading: Reading, lack: Floats) -> Floats:
+    """(columns, chains) 1, the column of the (visits,) ``lack`` of the model's own parents, and nuisance."""
+    visits, weight = reading.visits, model.mechanism @ reading.scores[:FORGET]
+    own = visits.by_chain(weight * lack)
+    return np.vstack([np.ones_like(own), own, visits.by_chain(reading.scores), _nuisance(reading, weight)])
+
+
+def _on_shared_items(reading: Reading, own: Ints, slots: Ints, factors: Floats) -> Iterator[Floats]:
+    """More nuisance columns. An item that has the candidate too needs it, whether or not this KC does."""
+    if reading.partners is not None:
+        visits = reading.visits
+        is_tagged = visits.since.take(slots + 1, mode="clip") == own * visits.span + visits.answer + 1
+        for channel in (GUESS, KNOW, LEARN):
+            on_item = is_tagged * reading.scores[channel]
+            yield from (visits.by_chain(on_item), visits.by_chain(on_item * factors))
 
 
 def _nuisance(reading: Reading, weight: Floats) -> Floats:
@@ -195,12 +189,10 @@ def _nuisance(reading: Reading, weight: Floats) -> Floats:
     return np.vstack(columns)
 
 
-def _rivals(
-    reading: Reading, levels: Floats, own: Ints, factors: Floats, weight: Floats, slots: Ints
-) -> Floats:
-    """(rivals, width, chains) ``own`` and ``factors`` are each visit's candidates, and their readiness."""
+def _rivals(reading: Reading, own: Ints, slots: Ints, factors: Floats, weight: Floats) -> Floats:
+    """(rivals, width, chains) From each visit's candidates, their slots and the readiness that they give."""
     visits = reading.visits
-    first = visits.chain_start[:-1]
+    first, levels = visits.chain_start[:-1], visits.by_chain(reading.scores)
     traits = np.zeros((2, len(reading.usual), visits.student.max() + 1), np.float32)
     traits[:, visits.kc[first], visits.student] = reading.traits
     rivals = np.empty((len(RIVALS), len(own), len(first)), np.float32)
@@ -225,7 +217,9 @@ def _products(weight: Floats, factors: Floats) -> Floats:
 def _binned(visits: Visits, kcs: Ints, signal: Floats) -> tuple[Ints, Floats]:
     """Each visit's bin, and the (bins, kcs) signals of the KCs that were met, as each bin opens."""
     student = np.repeat(visits.student, np.diff(visits.chain_start))
-    key = visits.answer // BIN_ANSWERS + student
+    first = np.full(student.max() + 1, visits.span)
+    np.minimum.at(first, student, visits.answer)
+    key = (visits.answer - (first % BIN_ANSWERS)[student]) // BIN_ANSWERS + student
     opens = np.full(key.max() + 1, visits.span)
     np.minimum.at(opens, key, visits.answer)
     is_used = opens < visits.span

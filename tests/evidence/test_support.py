@@ -1,0 +1,113 @@
+"""The rule of support on tables made by hand, and the parts of the ordered evidence beside plain sums."""
+
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+import pytest
+
+from kcgraph.evidence.answers.findings import Effects
+from kcgraph.evidence.answers.ordered import causes
+from kcgraph.evidence.answers.ordered.model import Course, Model, Shard, Visits
+from kcgraph.evidence.answers.ordered.sums import RIVALS, Screen, SetSums
+from kcgraph.evidence.answers.support import Evidence, find_support, padded
+from kcgraph.kt.chain import Chains, Dynamics, backward, forward
+from kcgraph.kt.mastery_model import Cells
+from kcgraph.simulator.courses import simulate_course
+from kcgraph.simulator.spec import CourseSpec
+
+
+def rule(tables, kcs=8):
+    """``tables`` has, for some KCs, their candidates and the gain of each set of them."""
+    candidates = padded([tables.get(kc, [[]])[0] for kc in range(kcs)])
+    gain = np.zeros((kcs, 2 ** candidates.shape[1]))
+    for kc, (_, gains) in tables.items():
+        gain[kc, : len(gains)] = gains
+    nothing = np.zeros((kcs, kcs), np.float32)
+    return find_support(Evidence(candidates, gain, Effects(nothing, nothing + np.inf, nothing)))
+
+
+def test_a_doubtful_edge_is_supported_only_among_sure_ones():
+    doubtful = {1: ([0], [0, 4])}
+    assert not rule(doubtful).supported
+    sure = {kc: ([kc - 1], [0, 30]) for kc in range(3, 8)}
+    assert 0.65 < rule(doubtful | sure).supported[0, 1].chance < 0.9
+    assert (0, 1) not in rule({1: ([0], [0, 2.5])} | sure).supported
+
+
+def test_an_edge_whose_reverse_fits_as_well_is_not_supported():
+    found = rule({0: ([1], [0, 30]), 1: ([0], [0, 30.5])})
+    assert not found.supported
+    assert found.log_odds[0, 1] > found.log_odds[1, 0] > found.prior_log_odds
+
+
+def test_two_prerequisites_that_show_only_together_are_found():
+    assert set(rule({2: ([0, 1], [0, -1, -1, 30])}).supported) == {(0, 2), (1, 2)}
+
+
+def test_a_sibling_does_not_stand_in_for_the_prerequisite_that_it_reveals():
+    found = rule({1: ([0], [0, 50]), 2: ([0, 1], [0, 40, 20, 50])})
+    assert set(found.supported) == {(0, 1), (0, 2)}
+
+
+def test_a_pair_keeps_the_prior_without_data_and_falls_below_it_on_evidence_against():
+    found = rule({1: ([0], [0, -8])}, kcs=400)
+    assert found.log_odds[5, 6] == pytest.approx(found.prior_log_odds)
+    assert found.log_odds[0, 1] == pytest.approx(found.prior_log_odds - 8, abs=0.1)
+
+
+def test_a_parent_in_the_model_gains_no_more_than_its_score_without_it_allows():
+    def gain(score_without):
+        """The parent's column sums to 0 in the model that has it, and its square to 60."""
+        head, cross = np.zeros((1, 2 + len(RIVALS), 2 + len(RIVALS))), np.zeros((1, 2 + len(RIVALS), 2))
+        head[0, 1, 1] = cross[0, 1, 1] = 60
+        null = np.array([[[0, score_without], [score_without, 60.0]]])
+        sums, zero = SetSums(head, cross, np.array([[0, 60.0]]), null), np.zeros((1, 1))
+        return causes.weigh_sets(sums, causes.Odds(zero - 5, zero, zero, 0), 1)[0][0, 1]
+
+    assert gain(60) > 25
+    assert gain(10) < 1
+
+
+@pytest.fixture
+def log():
+    return simulate_course(CourseSpec(kcs=9, students=40, answers=21, multi_kc=0.4, order="curriculum")).log
+
+
+def test_hindsight_is_the_sum_over_all_paths(log):
+    rng, chains = np.random.default_rng(0), Chains.of(log)
+    learn, forget = rng.uniform(0.05, 0.4, (2, len(chains.tag)))
+    dynamics = Dynamics(rng.uniform(0.1, 0.9, len(chains)), learn, forget, rng.lognormal(size=len(learn)))
+    smoothed, _ = backward(chains, dynamics, *forward(chains, dynamics)[1:])
+    for chain in np.flatnonzero(chains.length <= 6):
+        cells = np.flatnonzero(chains.chain == chain)
+        paths = np.array(list(product([0, 1], repeat=len(cells))))
+        chance = np.where(paths[:, :-1], 1 - forget[cells[:-1]], learn[cells[:-1]])
+        chance = np.column_stack([np.full(len(paths), dynamics.start[chain]), chance])
+        weight = np.where(paths, chance * dynamics.odds[cells], 1 - chance).prod(axis=1)
+        assert smoothed[cells] == pytest.approx(weight @ paths / weight.sum())
+
+
+def test_a_slot_is_that_of_the_students_last_finished_visit(log):
+    cells = Cells.of(log)
+    visits = Visits.of(log, cells)
+    value, expected = np.zeros(len(visits.since)), np.zeros((len(log.kcs), len(log)))
+    value[visits.slot] = np.arange(1, len(visits.kc) + 1)
+    for visit, last in enumerate(cells.answer[visits.order[visits.start[1:] - 1]]):
+        expected[visits.kc[visit], last + 1 : log.student_start[log.student[last] + 1]] = visit + 1
+    slots = visits.slots_at(np.arange(len(log.kcs))[:, None], np.arange(len(log)))
+    assert value[slots].tolist() == expected.tolist()
+
+
+def test_the_sums_of_groups_of_students_add_up(log):
+    log = replace(log, correct=log.correct.round())
+    course, candidates = Course.of(log), (np.arange(9)[:, None] + [1, 2]) % 9
+    fitted = Model.without_edges(course, log)
+    whole, first, rest = (
+        Shard.of(course, fitted.parameters, log.of_students(students)).plain
+        for students in (np.arange(40), np.arange(1), np.arange(1, 40))
+    )
+    added = SetSums.of(fitted, candidates, first) + SetSums.of(fitted, candidates, rest)
+    assert added.cross == pytest.approx(SetSums.of(fitted, candidates, whole).cross, abs=1e-3)
+    added = Screen.of(fitted, first) + Screen.of(fitted, rest)
+    assert added.products == pytest.approx(Screen.of(fitted, whole).products, abs=1e-3)
