@@ -73,3 +73,10 @@ def test_the_dates_of_quizzes_take_no_evidence_away():
         for flag in (False, True)
     )
     assert dated >= undated >= 6
+
+
+def test_a_large_course_with_no_prerequisites_confirms_hardly_any_edge():
+    log = kcgraph.simulate(kcs=300, students=60, answers=600, mechanism="none").log
+    kcs = sorted(log["kc"].unique())
+    audited = kcgraph.audit(log, [(first, second) for first in kcs[3:] for second in kcs[:3]])
+    assert len(audited.edges.filter(verdict="supported")) <= 3
