@@ -1,5 +1,12 @@
 """The largest input that kcgraph takes."""
 
+import re
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+from xml.etree.ElementTree import Element, iterparse
+
 import polars as pl
 
 from kcgraph.errors import KcgraphError
@@ -13,6 +20,9 @@ MAX_NAME_LENGTH = 10_000
 MAX_BLANK_CELLS = 10_000_000
 """In a table that is nearly all blank, as a stray cell far from the rest makes it."""
 
+_Extent = tuple[int, int, int]
+"""A sheet's last filled row and column, and its number of filled cells."""
+_ODS_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _SAMPLE_ADVICE = "Use a sample of the students, with all of their answers."
 
 
@@ -53,3 +63,58 @@ def refuse_long_names(names: pl.Series, role: str, source: str) -> None:
             f"{source} has a name of over {MAX_NAME_LENGTH:,} characters, which is the limit, in its {role} "
             f"column. Shorten it, or name the right column with --column {role}=NAME."
         )
+
+
+def refuse_vast_sheets(path: Path) -> None:
+    """Stop before a workbook is loaded, since its reader makes room for every cell up to the last.
+
+    An xls sheet is never larger than 65,536 by 256, and needs no measuring.
+    """
+    if not zipfile.is_zipfile(path):
+        return
+    with zipfile.ZipFile(path) as archive:
+        refuse_too_many_bytes(sum(member.file_size for member in archive.infolist()), str(path))
+        for member in archive.namelist():
+            if member == "xl/workbook.bin":
+                raise KcgraphError(f"{path} is a binary workbook (xlsb). Save it as xlsx.")
+            if member == "content.xml" or re.fullmatch(r"xl/worksheets/[^/]+\.xml", member):
+                with archive.open(member) as file:
+                    for extent in _ods_extents(file) if member == "content.xml" else [_xlsx_extent(file)]:
+                        refuse_mostly_blank(*extent, f"A sheet of {path}")
+
+
+def _xlsx_extent(sheet: IO[bytes]) -> _Extent:
+    rows = columns = filled = 0
+    while block := sheet.read(MAX_LINE_BYTES):
+        # A cell that closes at once has a style and no value.
+        tags = pl.Series([block.decode(errors="ignore")]).str.extract_all(r"<(\w+:)?c\s[^>]*[^/]>").explode()
+        places = tags.str.extract_groups(r"""\sr=["']([A-Z]+)(\d{1,9})""").struct.unnest().drop_nulls()
+        filled += len(places)
+        rows = max([rows, *places["2"].cast(pl.Int64).top_k(1)])
+        columns = max([columns, *map(_column_number, places["1"].unique())])
+    return rows, columns, filled
+
+
+def _column_number(letters: str) -> int:
+    return sum((ord(letter) - 64) * 26**power for power, letter in enumerate(reversed(letters)))
+
+
+def _ods_extents(content: IO[bytes]) -> Iterator[_Extent]:
+    """A row or a cell may stand for many. It counts as filled once."""
+    row = rows = columns = filled = 0
+    for _, element in iterparse(content):
+        if element.tag == f"{_ODS_TABLE}table-row":
+            row, column = row + _repeats(element, "rows"), 0
+            for cell in element:
+                column += _repeats(cell, "columns")
+                if len(cell) or any(name.endswith("value-type") for name in cell.attrib):
+                    rows, columns, filled = row, max(columns, column), filled + 1
+            element.clear()
+        elif element.tag == f"{_ODS_TABLE}table":
+            yield rows, columns, filled
+            row = rows = columns = filled = 0
+
+
+def _repeats(element: Element, axis: str) -> int:
+    count = element.get(f"{_ODS_TABLE}number-{axis}-repeated", "")
+    return int(count) if count.isdecimal() else 1

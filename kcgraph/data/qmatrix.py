@@ -203,7 +203,7 @@ def qmatrix_in(tables: Sequence[Table]) -> QMatrix:
     elif len(table.header) == 2 and _not_flags(table.grid["c1"]).all():
         qmatrix = _from_two_columns(table)
     else:
-        qmatrix = _from_grid(table, _unguarded(table, table.grid))
+        qmatrix = _from_grid(table, table.grid.with_columns(table.unguarded(pl.col(pl.String))))
     if not any(qmatrix.tags.values()):
         raise KcgraphError(
             f"{table.name} gives no item a KC. Fill in its kc column, with ~~ between several."
@@ -228,10 +228,6 @@ def _kcs(table: Table) -> pl.Expr | None:
     return kc_column(table, range(len(table.header)), "subject id")
 
 
-def _unguarded(table: Table, cells: pl.DataFrame) -> pl.DataFrame:
-    return cells if table.path is None else cells.with_columns(unescaped(pl.col(pl.String)))
-
-
 def _from_tag_sheets(tables: Sequence[Table]) -> QMatrix:
     """Rows of tags. Where several sheets have them, and no column names the quiz, each sheet is a quiz."""
     frames = []
@@ -247,7 +243,7 @@ def _from_tag_sheets(tables: Sequence[Table]) -> QMatrix:
         frame = table.select(**{role: trimmed(cells) for role, cells in roles.items() if cells is not None})
         # A quiz's name may stand only beside its first question, as merged cells leave it.
         frame = frame.with_columns(pl.col("^quiz$").forward_fill())
-        frames.append(_unguarded(table, frame))
+        frames.append(frame.with_columns(table.unguarded(pl.col(pl.String))))
     qmatrix = _from_rows(tables[0].name, pl.concat(frames, how="diagonal"))
     used = {at for cells in roles.values() for at in positions_in(cells)}
     if unread := [table.header[at] for at in range(len(table.header)) if at not in used and table.sample[at]]:
@@ -263,7 +259,7 @@ def _from_two_columns(table: Table) -> QMatrix:
     elif table.header_row and table.find(*names.ITEM, *names.KC) is None:
         rows.insert(0, table.header)
     frame = pl.DataFrame(rows, {"item": pl.String, "kc": pl.String}, orient="row")
-    return _from_rows(table.name, _unguarded(table, frame))
+    return _from_rows(table.name, frame.with_columns(table.unguarded(pl.col(pl.String))))
 
 
 def _from_rows(name: str, rows: pl.DataFrame) -> QMatrix:

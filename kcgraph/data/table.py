@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 import re
 import zipfile
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from statistics import median_high
 from typing import TYPE_CHECKING, Any, TypeAlias, Union
+from xml.etree.ElementTree import ParseError
 
 import numpy as np
 import polars as pl
@@ -151,8 +152,6 @@ class Table:
             frame = rows.slice(0, limit).select("row", spills=spills, **columns).collect()
         except pl.exceptions.PolarsError as error:
             cause = str(error).splitlines()[0][:80]
-            if isinstance(self.body, Text):
-                cause += ". Look for a stray quotation mark, or save the file again from a spreadsheet"
             raise KcgraphError(f"{self.name} cannot be read: {cause}.") from None
         if isinstance(self.body, Text) and frame["spills"].any():
             raise KcgraphError(
@@ -161,6 +160,18 @@ class Table:
                 "marks around it."
             )
         return frame.drop("spills")
+
+    def unguarded(self, cells: pl.Expr) -> pl.Expr:
+        """Text as it was before ``write_csv`` guarded it from spreadsheets."""
+        return cells if self.path is None else unescaped(cells)
+
+    def labels(self, positions: Mapping[str, int | None], limit: int | None = None) -> pl.DataFrame:
+        """``row`` and these columns, trimmed and unguarded, in the rows that fill any. None is all null."""
+        columns = {
+            name: pl.lit(None, pl.String) if at is None else self.unguarded(trimmed(self.text(at)))
+            for name, at in positions.items()
+        }
+        return self.select(limit, **columns).filter(pl.any_horizontal(pl.exclude("row").is_not_null()))
 
     def cells(self, limit: int | None = None) -> pl.DataFrame:
         """``row`` and every column (``c0, c1, ...``) as trimmed text, without the empty rows."""
@@ -190,16 +201,9 @@ class Table:
 
 
 def read_columns(source: TableSource, required: Sequence[str], optional: Sequence[str] = ()) -> pl.DataFrame:
-    """``row`` and these columns of a small table, as trimmed text with null for a blank.
-
-    Empty rows and absent ``optional`` columns are left out. Cells that ``write_csv`` guarded come back
-    as they were.
-    """
+    """The ``labels`` in these columns of a small table. Absent ``optional`` columns are left out."""
     table = read_table(source, known=[*required, *optional])
-    columns = {name: table.required(name) for name in [*required, *filter(table.has, optional)]}
-    frame = table.select(**{name: trimmed(cells) for name, cells in columns.items()})
-    frame = frame.filter(pl.any_horizontal(pl.col(name).is_not_null() for name in columns))
-    return frame if table.path is None else frame.with_columns(unescaped(pl.col(pl.String)))
+    return table.labels({name: table.position(name) for name in [*required, *filter(table.has, optional)]})
 
 
 def read_table(source: TableSource, known: Collection[str] = (), encoding: str | None = None) -> Table:
@@ -278,19 +282,20 @@ def _from_workbook(path: Path, known: set[str]) -> list[Table]:
     import fastexcel
 
     try:
-        _measure_sheets(path)
+        limits.refuse_vast_sheets(path)
         book = fastexcel.read_excel(path)
         sheets = [
             book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string") for name in book.sheet_names
         ]
         grids = {sheet.name: sheet.to_polars() for sheet in sheets if sheet.visible == "visible"}
-    except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, ParseError) as error:
         raise KcgraphError(f"{path} cannot be read as a workbook: {str(error).splitlines()[0]}") from None
     hidden = [sheet.name for sheet in sheets if sheet.name not in grids]
     notes = (f"Hidden sheets of {path.name} were not read: {listed(hidden)}.",) if hidden else ()
     grids = {sheet: grid for sheet, grid in grids.items() if len(grid)}
     tables = []
     for sheet, grid in grids.items():
+        limits.refuse_mostly_blank(*grid.shape, sum(grid.count().row(0)), f"A sheet of {path}")
         head = [[cell or "" for cell in row] for row in grid.head(HEAD_ROWS).rows()]
         if (at := _header_position(head, known)) is not None:
             body = _by_position(grid.slice(at + (not _holds_results(head[at]))).lazy())
@@ -299,34 +304,6 @@ def _from_workbook(path: Path, known: set[str]) -> list[Table]:
     if not tables:
         raise KcgraphError(f"{path} is empty.")
     return tables
-
-
-def _measure_sheets(path: Path) -> None:
-    """Refuse a sheet that would not fit in memory. Its reader makes room for every cell up to the last."""
-    if not zipfile.is_zipfile(path):
-        return
-    with zipfile.ZipFile(path) as archive:
-        limits.refuse_too_many_bytes(sum(member.file_size for member in archive.infolist()), str(path))
-        for member in filter(re.compile(r"xl/worksheets/[^/]+\.xml").fullmatch, archive.namelist()):
-            rows = columns = filled = 0
-            with archive.open(member) as sheet:
-                while block := sheet.read(limits.MAX_LINE_BYTES):
-                    # A cell that closes at once has a style and no value.
-                    tags = pl.Series([block.decode(errors="ignore")]).str.extract_all(
-                        r"<(\w+:)?c\s[^>]*[^/]>"
-                    )
-                    places = (
-                        tags.explode().str.extract_groups(r"""\sr=["']([A-Z]+)(\d{1,9})""").struct.unnest()
-                    )
-                    places = places.drop_nulls()
-                    filled += len(places)
-                    rows = max([rows, *places["2"].cast(pl.Int64).top_k(1)])
-                    columns = max([columns, *map(_column_number, places["1"].unique())])
-            limits.refuse_mostly_blank(rows, columns, filled, f"A sheet of {path}")
-
-
-def _column_number(letters: str) -> int:
-    return sum((ord(letter) - 64) * 26**power for power, letter in enumerate(reversed(letters)))
 
 
 def _by_position(frame: pl.LazyFrame) -> pl.LazyFrame:

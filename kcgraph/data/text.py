@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from io import BufferedIOBase, BytesIO, TextIOWrapper
 from itertools import islice, zip_longest
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import polars as pl
@@ -21,12 +22,13 @@ from kcgraph.errors import KcgraphError
 
 HEAD_ROWS = 60
 SMALL_BYTES = 1 << 19
-"""Up to this size a file may have been typed, and Python's forgiving reader takes it. Polars takes more."""
+"""Up to this size Python's own reader is quick enough."""
 
 # Tab-separated exports such as DataShop's quote nothing, whatever a student typed.
 _DIALECTS = (("\t", ""), ("\t", '"'), (";", '"'), (",", '"'), ("|", '"'))
 _SAMPLE_BYTES = 8_000
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+_BATCH_ROWS = 50_000
 _GZIP = b"\x1f\x8b"
 _JSON = re.compile(rb'\s*(\[\s*)?\{\s*"')
 
@@ -46,7 +48,7 @@ class Text:
     def rows(self, *, strict: bool = False) -> Iterator[list[str]]:
         """The cells of each row. A quotation mark inside an unquoted cell is an ordinary character."""
         csv.field_size_limit(max(csv.field_size_limit(), min(self.size, 2**31 - 1)))
-        with BytesIO(self.source) if isinstance(self.source, bytes) else self.source.open("rb") as file:
+        with self._open() as file:
             yield from csv.reader(
                 TextIOWrapper(file, encoding="utf-8", errors="replace", newline=""),
                 delimiter=self.separator,
@@ -62,7 +64,7 @@ class Text:
     def frame(self, skipped: int, width: int, limit: int | None = None) -> pl.LazyFrame:
         """The first ``width`` cells of the rows after the ``skipped`` ones, in columns ``c0, c1, ...``."""
         schema = {f"c{position}": pl.String for position in range(width)}
-        if self.size > SMALL_BYTES and limit is None:
+        if self.size > SMALL_BYTES and limit is None and self._quotes_whole_cells():
             return pl.scan_csv(
                 self.source.resolve() if isinstance(self.source, Path) else self.source,
                 glob=False,
@@ -76,16 +78,45 @@ class Text:
                 extra_columns="ignore",
                 raise_if_empty=False,
             )
-        rows: list[list[str]] = []
+        rows = islice(self._checked_rows(width), skipped, limit and skipped + limit)
+        frames = [pl.DataFrame(schema=schema)]
+        while batch := list(islice(rows, _BATCH_ROWS)):
+            columns = zip_longest(list(schema), *batch)
+            frames.append(
+                pl.DataFrame({name: [cell or None for cell in cells] for name, *cells in columns}, schema)
+            )
+        return pl.concat(frames).lazy()
+
+    def _open(self) -> BinaryIO:
+        return BytesIO(self.source) if isinstance(self.source, bytes) else self.source.open("rb")
+
+    def _checked_rows(self, width: int) -> Iterator[list[str]]:
+        count = cells = 0
         try:
-            rows.extend(row[:width] for row in islice(self.rows(strict=True), limit and skipped + limit))
+            for count, row in enumerate(self.rows(strict=True), 1):
+                cells += len(row)
+                limits.refuse_mostly_blank(count, width, cells, self.name)
+                yield row[:width]
         except csv.Error:
             raise KcgraphError(
-                f"{self.name}, row {len(rows) + 1}: a quotation mark opens a cell but does not close it."
+                f"{self.name}, row {count + 1}: a quotation mark opens a cell but does not close it."
             ) from None
-        limits.refuse_mostly_blank(len(rows), width, sum(map(len, rows)), self.name)
-        columns = zip_longest(list(schema), *rows[skipped:])
-        return pl.LazyFrame({name: [cell or None for cell in cells] for name, *cells in columns}, schema)
+
+    def _quotes_whole_cells(self) -> bool:
+        """Whether quotation marks open and close cells in turn, as Polars requires. An inch mark does not."""
+        edges = np.frombuffer(f'"\r\n{self.separator}'.encode(), np.uint8)
+        is_open = 0
+        with self._open() as file:
+            while self.quote and (block := file.read(limits.MAX_LINE_BYTES) + file.readline()):
+                if b'"' not in block:
+                    continue
+                text = np.frombuffer(b"\n" + block + b"\n", np.uint8)
+                quotes = np.flatnonzero(text == ord('"'))
+                outside = np.concatenate([quotes[is_open::2] - 1, quotes[1 - is_open :: 2] + 1])
+                if not np.isin(text[outside], edges).all():
+                    return False
+                is_open ^= len(quotes) % 2
+        return not is_open
 
 
 def read_text(path: Path, encoding: str | None = None) -> Text:

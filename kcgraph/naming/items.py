@@ -7,11 +7,10 @@ from dataclasses import dataclass
 import polars as pl
 
 from kcgraph.data import names
-from kcgraph.data.log import KC_SEPARATOR
 from kcgraph.data.qmatrix import matching_names
-from kcgraph.data.table import Table, TableSource, key_of, read_table, trimmed
+from kcgraph.data.table import Table, TableSource, read_table
+from kcgraph.data.tags import kc_lists, split_cells
 from kcgraph.errors import KcgraphError
-from kcgraph.files import unescaped
 from kcgraph.wording import listed
 
 TEXT = (
@@ -56,13 +55,8 @@ def open_items(source: TableSource) -> Table:
 
 
 def cells_of(table: Table, **positions: int | None) -> pl.DataFrame:
-    """``row`` and these columns as trimmed text, in the rows that fill any. An absent column is all null."""
-    absent = pl.lit(None, pl.String)
-    cells = table.select(
-        **{key: absent if at is None else trimmed(table.text(at)) for key, at in positions.items()}
-    )
-    cells = cells.filter(pl.any_horizontal(pl.exclude("row").is_not_null()))
-    return cells if table.path is None else cells.with_columns(unescaped(pl.col(pl.String)))
+    """The table's ``labels`` in these columns."""
+    return table.labels(positions)
 
 
 def read_item_text(table: Table) -> ItemText:
@@ -70,7 +64,7 @@ def read_item_text(table: Table) -> ItemText:
     table.required(*TEXT)
     text = table.find(*TEXT)
     item = next((at for name in (*names.ITEM, "id") if (at := table.find(name)) not in (None, text)), None)
-    more = [at for at, name in enumerate(table.header) if _MORE_TEXT.fullmatch(key_of(name))]
+    more = [at for at, name in enumerate(table.header) if _MORE_TEXT.fullmatch(names.key_of(name))]
     texts = {f"text{at}": at for at in (text, *more)}
     cells = cells_of(table, item=item, kc=table.find(*names.KC), **texts)
     if item is None:
@@ -80,6 +74,6 @@ def read_item_text(table: Table) -> ItemText:
     passages = pl.concat(cells.select("item", text=column) for column in texts).drop_nulls()
     if passages.is_empty():
         raise KcgraphError(f"{table.name} has no text under its header.")
-    tags = cells.select("item", pl.col("kc").str.split(KC_SEPARATOR)).explode("kc")
-    tags = tags.with_columns(trimmed(pl.col("kc"))).drop_nulls()
+    lists, _ = split_cells(set(cells["kc"].drop_nulls()))
+    tags = cells.select("item", kc_lists(pl.col("kc").replace(lists))).explode("kc").drop_nulls()
     return ItemText(table.name, passages.unique(maintain_order=True), tags.unique(maintain_order=True))
