@@ -23,6 +23,7 @@ from kcgraph.wording import listed
 
 Roles = Mapping[str, pl.Expr | None]
 
+_SUMMARY = r"(?i)^((class|grand|overall) )?(total|average)$"
 _LABELS = ("student", "name", "class", "quiz", "item", "kc", "kc_name", "text", "correct")
 
 
@@ -82,6 +83,11 @@ class Answers:
     def is_wide(self) -> bool:
         """Whether every part has a column for each item."""
         return bool(self.parts) and all(part.item_order for part in self.parts)
+
+    @property
+    def is_one_paper(self) -> bool:
+        """Whether the parts all go by one name, as one file does, or one test of several classes."""
+        return len({part.label for part in self.parts}) == 1
 
     def part_at(self, at: int) -> Part:
         """The part that a row of the frame comes from."""
@@ -215,12 +221,16 @@ def long_answers(
     about = [pl.col(role).is_null() for role in ("item", "kc") if role in frame]
     if frame["student"].null_count():
         answers.frame = frame.filter(~pl.all_horizontal(nobody, pl.col("correct").is_null(), *about))
+        _fill_merged_students(answers)
     # Files that were joined end to end repeat their header.
     if (is_header := mapped(answers.frame["correct"], lambda cells: cells.is_in(table.header))).any():
         answers.drop(pl.col("student").is_in(table.header) & is_header, "repeated header")
     for reason in drop:
         answers.drop(pl.col(reason), reason)
     answers.drop(nobody, "no student")
+    answers.drop(
+        mapped(answers.frame["student"], lambda cells: cells.str.contains(_SUMMARY)), "not a student"
+    )
     if about:
         answers.drop(pl.all_horizontal(about), "no KC" if "kc" in frame else "no item")
     drop_missing(answers, settings)
@@ -230,6 +240,18 @@ def long_answers(
         answers.put(mapped(answers.frame["out_of"], number))
     answers.remove("kc_name", *drop)
     return answers
+
+
+def _fill_merged_students(answers: Answers) -> None:
+    """Merged cells, and pivot tables, name each student once, on the first of their rows."""
+    student = answers.frame["student"]
+    is_named_once = student.n_unique() - 1 == student.count() <= student.null_count()
+    if "name" in answers.frame:
+        is_named_once &= answers.frame["name"].count() <= student.count()
+    if is_named_once and student.count() and student[0] is not None:
+        block = pl.col("student").is_not_null().cum_sum()
+        answers.put(pl.col("^(student|name|class)$").first().over(block))
+        answers.notes.append("A row with no student belongs to the student above, as under a merged cell.")
 
 
 def _may_be_free_text(table: Table, cells: pl.Expr) -> bool:

@@ -134,18 +134,23 @@ def _matched(qmatrix: QMatrix, answers: Answers, questions: _Questions) -> tuple
         order = list(dict.fromkeys(item for part in answers.parts for item in part.item_order))
         qmatrix, by_name = qmatrix.matched(bare, order)
         found |= by_name
-    _note_shared_numbers(answers, [asked.keys() & found.keys() for asked in quizzes.values()])
+    _note_shared_numbers(answers, qmatrix, [asked.keys() & found.keys() for asked in quizzes.values()])
     return qmatrix, {item: found[question] for item, (_, question) in questions.items() if question in found}
 
 
-def _note_shared_numbers(answers: Answers, tagged: list[set[str]]) -> None:
+def _note_shared_numbers(answers: Answers, qmatrix: QMatrix, tagged: list[set[str]]) -> None:
     """A Q-matrix that names no quiz can serve a series only if the quizzes are one test, sat again."""
     numbers = [frozenset(filter(re.compile(names.QUESTION_NUMBER).match, asked)) for asked in tagged]
     if len(frozenset().union(*numbers)) == sum(map(len, numbers)):
         return
     advice = "add a Quiz column to the Q-matrix, with each file's or sheet's name"
     layouts = {frozenset(part.item_order) for part in answers.parts}
-    if len(layouts) > 1 or len(set(numbers)) > 1 or answers.parts[0].format == "moodle":
+    if (
+        len(layouts) > 1
+        or len(set(numbers)) > 1
+        or qmatrix.starts_again
+        or answers.parts[0].format == "moodle"
+    ):
         raise KcgraphError(f"Several quizzes number their questions alike. To tell them apart, {advice}.")
     answers.notes.append(
         f"The Q-matrix names no quiz, so all count as the same test, sat again. If not, {advice}."

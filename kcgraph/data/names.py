@@ -42,7 +42,11 @@ PERSON = (*STUDENT_ID, *STUDENT, *OTHER_ID, *FULL_NAME, *FIRST_NAME, *LAST_NAME)
 
 QUIZ = words("""quiz, quiz name, quiz title, quiz id, quiz number, test, test name, assessment,
     assessment name, assignment, assignment name, exam, paper, homework, worksheet, week, woche, semaine,
-    semana, prueba, examen""")
+    semana, prueba, examen, exam name, exam id, test id, assessment id, assignment id, assessment title,
+    assignment title, test title""")
+MAYBE_QUIZ = words("""activity, activity name, lesson, unit, module, chapter, session, round, set, task, file,
+    sheet, tab, booklet""")
+"""Names of a column that is the quiz only if each of its values has its own question 1."""
 ITEM = words("""item, item id, question id, problem id, exercise id, task id, qid, question number,
     question no, question, problem, exercise, task, item name, problem name, question name, q, frage, aufgabe,
     pregunta, ejercicio, exercice, questão, domanda, vraag, 题目""")

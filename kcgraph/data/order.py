@@ -56,9 +56,10 @@ def _rule_out_duration(answers: Answers, role: str) -> None:
 def _is_one_sitting(answers: Answers) -> bool:
     """One quiz has no order, so its dates need not be understood."""
     frame = answers.frame
-    if not answers.is_wide or len(answers.parts) > 1 or "quiz" in frame or "time" not in frame:
+    if not answers.is_wide or not answers.is_one_paper or "quiz" in frame or "time" not in frame:
         return False
-    return frame.n_unique(["row", "time"]) == frame["row"].n_unique()
+    rows = [name for name in ("part", "row") if name in frame]
+    return frame.n_unique([*rows, "time"]) == frame.n_unique(rows)
 
 
 def _steps(frame: pl.DataFrame, column: str, group: list[str]) -> tuple[int, int]:

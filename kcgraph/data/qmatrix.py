@@ -17,7 +17,7 @@ from kcgraph.data.cells import trimmed
 from kcgraph.data.log import KC_SEPARATOR
 from kcgraph.data.names import key_of
 from kcgraph.data.results import Marking, is_blank, number
-from kcgraph.data.roles import kc_column, quiz_column
+from kcgraph.data.roles import kc_column, numbering_column, quiz_column
 from kcgraph.data.table import Table, TableSource, read_tables
 from kcgraph.data.tags import split_cells
 from kcgraph.errors import KcgraphError
@@ -60,6 +60,8 @@ class QMatrix:
     transposed: QMatrix | None = None
     """The other way to read a grid: with a column for each item."""
     has_quiz_column: bool = False
+    starts_again: bool = False
+    """Whether an item comes again further down, as Q1 does in a list of several quizzes."""
     quiz_dates: Mapping[str, str] = field(default_factory=dict)
     out_of: Mapping[str, float] = field(default_factory=dict)
     """The full marks of items."""
@@ -238,6 +240,8 @@ def _from_tag_sheets(tables: Sequence[Table]) -> QMatrix:
             role: table.joined(table.find_all(*known, among=others)[:1], "")
             for role, known in _OPTIONAL_COLUMNS.items()
         }
+        if roles["quiz"] is None and roles["kc"] is not None:
+            roles["quiz"] = numbering_column(table, others, table.text(item), roles["kc"])
         if roles["quiz"] is None and len(tables) > 1:
             roles["quiz"] = pl.lit(table.sheet or None)
         frame = table.select(**{role: trimmed(cells) for role, cells in roles.items() if cells is not None})
@@ -287,6 +291,7 @@ def _from_rows(name: str, rows: pl.DataFrame) -> QMatrix:
     return replace(
         qmatrix,
         has_quiz_column="quiz" in rows,
+        starts_again=len(rows["item"].rle()) > rows["item"].n_unique(),
         quiz_dates=dates,
         out_of=out_of,
         texts=texts,

@@ -33,11 +33,10 @@ def find_quizzes(answers: Answers, qmatrix: QMatrix | None) -> bool:
         answers.put(quiz=pl.coalesce(_QUIZ, label))
         is_tagged = qmatrix is not None and any(map(qmatrix.of_quiz, answers.frame["quiz"].unique().head(50)))
         return "item" in frame and (answers.is_wide or is_tagged or _has_own_numbers(answers.frame, _QUIZ))
-    if len(parts) > 1 and answers.is_wide and not is_tagged and _are_classes(answers):
-        return False
     if answers.is_wide:
         # Moodle's Q. 1 is a different question in every file, so it is named alike in one file or many.
-        is_series = len(parts) > 1 or is_tagged or (parts[0].format == "moodle" and qmatrix is None)
+        is_moodle = parts[0].format == "moodle" and qmatrix is None and len(parts) == 1
+        is_series = not answers.is_one_paper or is_tagged or is_moodle
         is_local = not all(one.has_item_ids for one in parts)
     else:
         is_series = is_local = is_tagged or (
@@ -56,21 +55,6 @@ def _has_own_numbers(frame: pl.DataFrame, quiz: pl.Expr) -> bool:
     common = items.filter(pl.col("quizzes") > max(1, tags.n_unique("quiz") / 2))
     common = common.filter(_ITEM.cast(pl.String).str.contains(names.QUESTION_NUMBER))
     return len(common) > 0 and ("kc" not in frame or bool((common["tags"] > 1).any()))
-
-
-def _are_classes(answers: Answers) -> bool:
-    """Whether the parts are one test, sat by different students. Each part is then a class."""
-    seats = answers.frame.select("student", "part").unique()
-    if seats["student"].is_duplicated().sum() > 0.1 * len(seats):
-        return False
-    if len({frozenset(part.item_order) for part in answers.parts}) > 1:
-        answers.notes.append("The files have hardly a student in common. Check that they name them alike.")
-        return False
-    answers.notes.append("The files have the same questions and different students, so they are one test.")
-    classes = {student: answers.parts[part].label for student, part in seats.rows()}
-    answers.student_classes = classes | answers.student_classes
-    answers.forget("time")
-    return True
 
 
 def order_quizzes(answers: Answers, settings: Settings, qmatrix: QMatrix | None) -> None:

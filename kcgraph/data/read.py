@@ -35,7 +35,7 @@ def read_log(source: LogSource, *, need_kcs: bool = True, **options: Unpack[LogO
     settings, tags = Settings.of(options), options.get("qmatrix")
     qmatrix = None if tags is None else read_qmatrix(tags, settings.encoding)
     answers, qmatrix = read_sources(source, settings, qmatrix)
-    identify(answers)
+    identify(answers, qmatrix)
     read_times(answers, settings)
     by_quiz = find_quizzes(answers, qmatrix)
     order_quizzes(answers, settings, qmatrix)

@@ -13,7 +13,8 @@ from kcgraph.data.table import Table
 from kcgraph.data.times import DATE
 
 _ID = r"^\S*\d\S*$"
-_SOME_ID = re.compile(r".(id|number|nummer|code|nr|ref)$")
+_SOME_ID = re.compile(r".(id|number|nummer|code|nr|no|ref)$")
+_SERIAL = r"^[\w/-]*\d{3}[\w/-]*$|@"
 _EVENT_ID = re.compile(r"submission|response|answer|attempt|session|event|log|row|subject|class|section|quiz")
 _CLOCK = r"\d[:h][0-5]\d"
 # Excel stores a time of day as a date on the eve of 1900, and a day as its midnight.
@@ -69,9 +70,12 @@ def people(table: Table, among: Collection[int], *, rows_are_students: bool) -> 
 def _namesakes_id(table: Table, among: Collection[int], name: list[int]) -> list[int]:
     """A column that is some kind of id, and goes with the names but for a few that it tells apart."""
     for at in among if name else ():
-        if _SOME_ID.search(table.keys[at]) and not _EVENT_ID.search(table.keys[at]):
+        key = table.keys[at]
+        looks_like_one = table.share(at, _SERIAL) == 1 and not table.share(at, f"{DATE}|{_UNIX_TIME}")
+        is_other = _EVENT_ID.search(key) or _OTHER_TIME.search(key) or _TIME_WORD.search(key)
+        if (_SOME_ID.search(key) or looks_like_one) and not is_other:
             rows = table.select(
-                2_000, id=table.text(at), name=pl.concat_str(map(table.text, name))
+                20_000, id=table.text(at), name=pl.concat_str(map(table.text, name))
             ).drop_nulls()
             people, ids = rows.n_unique("name"), rows.n_unique("id")
             if people < ids == rows.n_unique(["id", "name"]) <= 1.1 * people + 1:
@@ -93,6 +97,21 @@ def quiz_column(table: Table, among: Collection[int]) -> pl.Expr | None:
     for at in table.find_all(*names.QUIZ, among=among):
         values = {cell.lower() for cell in table.sample[at]}
         if not values <= flags or values == {"1"}:
+            return table.text(at)
+    return None
+
+
+def numbering_column(table: Table, among: Collection[int], item: pl.Expr, kc: pl.Expr) -> pl.Expr | None:
+    """A column such as ``Lesson`` that is the quiz, since Q1 has other KCs under each of its values."""
+    for at in table.find_all(*names.MAYBE_QUIZ, among=among):
+        rows = table.select(20_000, quiz=table.text(at), item=item, kc=kc).with_columns(
+            pl.col("quiz").forward_fill()
+        )
+        tags = (
+            rows.filter(pl.col("item").str.contains(names.QUESTION_NUMBER)).drop("row").drop_nulls().unique()
+        )
+        questions, meanings = tags.n_unique(["quiz", "item"]), tags.n_unique(["item", "kc"])
+        if min(questions, meanings) >= 1.5 * tags.n_unique("item") > 0 and questions > tags.n_unique("quiz"):
             return table.text(at)
     return None
 

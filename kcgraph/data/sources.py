@@ -14,6 +14,7 @@ from kcgraph.data.names import PERSON, natural_key
 from kcgraph.data.options import Settings
 from kcgraph.data.qmatrix import QMatrix, is_named_qmatrix, is_tag_sheet, qmatrix_in
 from kcgraph.data.table import PARQUET, WORKBOOKS, Table, TableSource, read_tables
+from kcgraph.data.times import DATE_IN_TITLE
 from kcgraph.errors import KcgraphError
 from kcgraph.wording import listed
 
@@ -21,11 +22,8 @@ Sources = TableSource | Sequence[TableSource]
 
 _SUFFIXES = (".csv", ".tsv", ".txt", ".gz", *WORKBOOKS, *PARQUET)
 _SUMMARY_SHEET = re.compile(r"(?i)(class )?(summary|overview|totals?|averages?|übersicht|résumé|resumen)")
+_COPY = re.compile(r"(?i)^copy of | ?\(\d+\)$|[ _-]+(copy|kopie|copie|copia)( \d+)?$")
 _SAVED_ON = re.compile(r"(?i)export|print|download|generated|saved|updated")
-_DATE_IN_TITLE = re.compile(
-    r"\b(\d{4}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{2,4}"
-    r"|\d\d?\w{0,2}\.? [^\W\d]{3,} \d{4}|[^\W\d]{3,} \d\d?, \d{4})"
-)
 
 
 def read_sources(
@@ -48,6 +46,7 @@ def read_sources(
             others.append((table, error))
     if not every:
         raise max(others, key=lambda pair: len(pair[0].header))[1]
+    every = _without_copies(every)
     _shorten_sheet_labels(every)
     answers = joined([one for one in every if len(one.frame) or one.dropped] or every[:1])
     _require_answers(answers)
@@ -92,11 +91,23 @@ def _labelled(answers: Answers, table: Table, label: str, is_optional: bool) -> 
     part.label = f"{label}/{table.sheet}" if table.sheet else label
     part.origin = "sheet" if table.sheet else "folder" if is_optional else "user"
     titles = [" ".join(row) for row in table.titles]
-    dates = {
-        date for title in titles if not _SAVED_ON.search(title) for date in _DATE_IN_TITLE.findall(title)
-    }
+    dates = {date for title in titles if not _SAVED_ON.search(title) for date in DATE_IN_TITLE.findall(title)}
     part.date = dates.pop() if len(dates) == 1 else None
     return answers
+
+
+def _without_copies(every: list[Answers]) -> list[Answers]:
+    """Less any ``week1 (1)`` that holds just what ``week1`` does, as after a second download."""
+    by_label = {answers.parts[0].label: answers for answers in every}
+    kept = []
+    for answers in every:
+        label = answers.parts[0].label
+        original = by_label.get(_COPY.sub("", label), answers)
+        if original is not answers and original.frame.equals(answers.frame):
+            original.notes.append(f"{label!r} is a copy of {original.parts[0].label!r}, and was not read.")
+        else:
+            kept.append(answers)
+    return kept
 
 
 def _shorten_sheet_labels(every: list[Answers]) -> None:

@@ -1,18 +1,24 @@
 """Who is who. An id beats a name, and nobody is merged, split or numbered without a note."""
 
 import re
+from collections import Counter
+from itertools import chain
 
 import polars as pl
 
 from kcgraph.data.answers import Answers
-from kcgraph.wording import counted
+from kcgraph.data.qmatrix import QMatrix
+from kcgraph.errors import KcgraphError
+from kcgraph.wording import counted, listed
 
 _REGISTER_NUMBER = r"(?i)^(s|p|student|pupil)? ?\d{1,2}$"
+_WORD = re.compile(r"[^\W_]+")
 _ID, _NAME, _CLASS, _PART = pl.col("id"), pl.col("shown"), pl.col("group"), pl.col("part")
 
 
-def identify(answers: Answers) -> None:
+def identify(answers: Answers, qmatrix: QMatrix | None) -> None:
     """Settle the ``student`` of each answer, and move names and classes from the frame to the record."""
+    _find_classes(answers, qmatrix)
     keys = [role for role in ("student", "name", "class", "part") if role in answers.frame]
     people = answers.distinct(*keys)
     given = {"id": "student", "shown": "name", "group": "class"}
@@ -23,7 +29,14 @@ def identify(answers: Answers) -> None:
         },
         part=_PART if "part" in keys else pl.lit(0, pl.UInt32),
     )
-    for step in (_numbered, _with_local_ids, _with_ids_by_name, _with_one_spelling, _with_classes_apart):
+    for step in (
+        _numbered,
+        _without_rounded_ids,
+        _with_local_ids,
+        _with_ids_by_name,
+        _with_one_spelling,
+        _with_classes_apart,
+    ):
         people = step(people, answers)
     _note_shared_numbers(people, answers)
     answers.student_names = dict(people.select(_ID, _NAME).drop_nulls().filter(_ID != _NAME).rows())
@@ -35,6 +48,75 @@ def identify(answers: Answers) -> None:
         )
     answers.remove("name", "class")
     _take_names_from_notes(people, answers)
+
+
+def _find_classes(answers: Answers, qmatrix: QMatrix | None) -> None:
+    """Mark sheets with the same questions and different students are classes.
+
+    Of a label such as ``8A week1``, only the quiz's name stays.
+    """
+    parts = answers.parts
+    groups = _groups_of_parts(answers) if len(parts) > 1 and answers.is_wide else []
+    if len(groups) < 2:
+        return
+    classes, quizzes = _split_labels([part.label for part in parts], groups)
+    tagged = [qmatrix.quiz_named(part.label) if qmatrix else None for part in parts]
+    papers = {(quizzes[at], tagged[at], frozenset(part.item_order)) for at, part in enumerate(parts)}
+    if not all(classes) or not len(papers) == len(set(quizzes)) < len(parts):
+        if not any(tagged):
+            answers.notes.append(
+                "Some files have hardly a student in common. Check that they name them alike."
+            )
+        return
+    for part, quiz, name in zip(parts, quizzes, tagged, strict=True):
+        part.label = quiz or name or ""
+    group = _PART.replace_strict(dict(enumerate(classes)), return_dtype=pl.Categorical)
+    answers.put((pl.coalesce("class", group) if "class" in answers.frame else group).alias("class"))
+    answers.notes.append(
+        "These have the same questions and different students, so they are classes: "
+        f"{listed(dict.fromkeys(classes))}."
+    )
+
+
+def _groups_of_parts(answers: Answers) -> list[list[int]]:
+    """The parts, put together where most students of one are in the other."""
+    keys = [role for role in ("student", "name") if role in answers.frame]
+    rosters: list[set[str]] = [set() for _ in answers.parts]
+    people = answers.distinct("part", *keys).with_columns(_spelling(pl.col(keys).cast(pl.String)))
+    for at, student, *name in people.rows():
+        # A place in the register says nothing beside a name, and a place in the file nothing at all.
+        is_place = answers.parts[at].is_numbered or (any(name) and re.match(_REGISTER_NUMBER, student or ""))
+        rosters[at].update(filter(None, name if is_place else [student, *name]))
+    sizes = Counter(people["part"])
+    groups: list[list[int]] = []
+    for at, roster in enumerate(rosters):
+        linked = [
+            group
+            for group in groups
+            if any(2 * len(roster & rosters[other]) > min(sizes[at], sizes[other]) for other in group)
+        ]
+        groups = [group for group in groups if group not in linked] + [[*chain.from_iterable(linked), at]]
+    return groups
+
+
+def _split_labels(labels: list[str], groups: list[list[int]]) -> tuple[list[str], list[str]]:
+    """Each label as a class, which is the words that all of its group have and no other; and as a quiz."""
+    if len(groups) == len(labels):
+        return labels, [""] * len(labels)
+    words = [_WORD.findall(label) for label in labels]
+    classes, quizzes = list(labels), list(labels)
+    for group in groups:
+        elsewhere = {word for at, some in enumerate(words) if at not in group for word in some}
+        own = [
+            word
+            for word in words[group[0]]
+            if word not in elsewhere and all(word in words[at] for at in group)
+        ]
+        for at in group:
+            pieces = re.split(f"({_WORD.pattern})", labels[at])
+            classes[at] = " ".join(own)
+            quizzes[at] = "".join(piece for piece in pieces if piece not in own).strip(" _-/")
+    return classes, quizzes
 
 
 def _take_names_from_notes(people: pl.DataFrame, answers: Answers) -> None:
@@ -60,6 +142,10 @@ def _label(answers: Answers) -> pl.Expr:
     )
 
 
+def _prefixed(answers: Answers) -> pl.Expr:
+    return pl.format("{}: {}", pl.coalesce(_CLASS, _label(answers)), _ID)
+
+
 def _spelling(cells: pl.Expr) -> pl.Expr:
     """A name or an address in lower case, with single spaces and the surname last."""
     return (
@@ -74,9 +160,21 @@ def _numbered(people: pl.DataFrame, answers: Answers) -> pl.DataFrame:
     answers.notes.append("The students have no ids, so they are numbered from 1 in the order of the file.")
     if len(answers.parts) == 1:
         return people
-    return people.with_columns(
-        id=pl.when(_PART.is_in(numbered)).then(pl.format("{}: {}", _label(answers), _ID)).otherwise(_ID)
-    )
+    return people.with_columns(id=pl.when(_PART.is_in(numbered)).then(_prefixed(answers)).otherwise(_ID))
+
+
+def _without_rounded_ids(people: pl.DataFrame, answers: Answers) -> pl.DataFrame:
+    """A spreadsheet saves a long id as 1.23457E+11, which several students then share."""
+    is_rounded = _ID.str.contains(r"^\d([.,]\d{1,5})?E\+\d\d$")
+    rounded = people.filter(is_rounded)
+    if rounded["shown"].has_nulls():
+        raise KcgraphError(
+            f"{answers.name}: a spreadsheet has rounded the students' ids, as in {rounded['id'][0]!r}. "
+            "Export the file again with that column as text, or name another with --column student=NAME."
+        )
+    if len(rounded):
+        answers.notes.append("Students whose ids a spreadsheet has rounded are known by name.")
+    return people.with_columns(id=pl.when(is_rounded).then(_NAME).otherwise(_ID))
 
 
 def _with_local_ids(people: pl.DataFrame, answers: Answers) -> pl.DataFrame:
@@ -101,7 +199,7 @@ def _with_local_ids(people: pl.DataFrame, answers: Answers) -> pl.DataFrame:
     answers.notes.append(
         "The same ids stand for different people, so each id gets its class or file before it."
     )
-    return people.with_columns(id=pl.format("{}: {}", pl.coalesce(_CLASS, _label(answers)), _ID))
+    return people.with_columns(id=_prefixed(answers))
 
 
 def _with_ids_by_name(people: pl.DataFrame, answers: Answers) -> pl.DataFrame:
@@ -148,8 +246,8 @@ def _with_classes_apart(people: pl.DataFrame, answers: Answers) -> pl.DataFrame:
     local = twice.filter(_ID.str.contains(rf"{_REGISTER_NUMBER}|^[^\d@]+$"))
     most_are = 2 * twice.n_unique("id") > people.n_unique("id")
     by_numbers = most_are and local["id"].str.contains(_REGISTER_NUMBER).all()
-    occasion = [role for role in ("student", "item", "kc", "quiz") if role in answers.frame]
-    occasion += ["part"] if "part" in answers.frame and not by_numbers else []
+    occasion = [pl.col(role) for role in ("student", "item", "kc", "quiz") if role in answers.frame]
+    occasion += [_label(answers)] if "part" in answers.frame and not by_numbers else []
     rows = answers.frame.filter(pl.col("student").is_in(local["student"].implode()))
     clashing = rows.filter(pl.col("class").n_unique().over(occasion) > 1)["student"]
     split = local.filter(pl.col("student").is_in(clashing.implode()))["id"].unique()

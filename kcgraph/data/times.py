@@ -19,6 +19,11 @@ DATE = (
     r"|\d\d?\D{1,14}\b(19|20)\d\d\b|\d\d?-\w{3}-\d\d"
 )
 """A pattern that is found in a date."""
+DATE_IN_TITLE = re.compile(
+    r"\b(\d{4}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{2,4}"
+    r"|\d\d?\w{0,2}\.? [^\W\d]{3,} \d{4}|[^\W\d]{3,} \d\d?, \d{4})"
+)
+"""A whole date among other words."""
 DAY = 86_400
 
 _ISO = ("%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%d")
@@ -32,6 +37,8 @@ _AFTERNOON = ("p", "下午", "午後", "오후")
 _NUMBER = r"^[+-]?(\d+([.,]\d+)?(e[+-]?\d+)?|\d{1,3}([.,'\s]\d{3})+([.,]\d+)?)$"
 _NUMBERED = r"^[^\d:]+(\d+)$"
 _NUMERIC_DAY = re.compile(r"\D*(\d{1,4})\D+(\d\d?)\D+(\d{1,4})\D*")
+_YEARLESS = r"^(\p{L}+,? )?(\d\d?\p{L}{0,2}[ .-]+\p{L}{3,}\.?|\p{L}{3,}\.? \d\d?\p{L}{0,2})$"
+_YEAR = 366 * DAY
 _UNIX_TIMES = (8e8, 2.2e9)
 
 
@@ -105,13 +112,15 @@ class TimeReader:
         frame = frame.hstack(around.select(day=day, zone=pl.when(is_day).then(pl.lit("")).otherwise(after)))
         if (frame["day"] == "").all():
             return clocks.set(frame["text"].is_null(), None), False
-        days = self._days(frame.drop_nulls("day").unique("day", keep="first", maintain_order=True))
+        distinct = frame.drop_nulls("day").unique("day", keep="first", maintain_order=True)
+        yearless = _days_of_a_year(distinct["day"])
+        days = yearless or self._days(distinct)
         zones = {zone: _offset(zone) for zone in frame["zone"].drop_nulls().unique().head(100)}
         starts, offsets = (
             frame[part].replace_strict(seconds, default=None, return_dtype=pl.Float64)
             for part, seconds in (("day", days), ("zone", zones))
         )
-        return starts + offsets + clocks, True
+        return starts + offsets + clocks, not yearless
 
     def _days(self, distinct: pl.DataFrame) -> dict[str, float | None]:
         """The start of each day. Those after one that cannot be read may be left out."""
@@ -183,6 +192,20 @@ def _with_kind(times: pl.Series) -> tuple[pl.Series, bool]:
 def _span(days: dict[str, float | None]) -> float:
     starts = [start or 0.0 for start in days.values()]
     return max(starts, default=0) - min(starts, default=0)
+
+
+def _days_of_a_year(days: pl.Series) -> dict[str, float | None]:
+    """Days such as 28-Nov, in seconds from the first. That is the one after a plain gap in the calendar."""
+    if not days.str.contains(_YEARLESS).all():
+        return {}
+    starts = {day: start for day in days if (start := _parsed(f"{day} 2000"))}
+    if len(starts) < len(days):
+        return {}
+    calendar = sorted(set(starts.values()))
+    gaps = sorted(((now - calendar[at - 1]) % _YEAR, now) for at, now in enumerate(calendar))
+    if len(gaps) > 1 and gaps[-1][0] < 2.5 * gaps[-2][0]:
+        return {}
+    return {day: (start - gaps[-1][1]) % _YEAR for day, start in starts.items()}
 
 
 def _numeric_day(parts: tuple[str, ...], order: str) -> float | None:

@@ -17,6 +17,11 @@ from kcgraph.data.table import Table
 from kcgraph.errors import KcgraphError
 from kcgraph.wording import listed
 
+STATISTIC = (
+    rf"{names.SUMMARY}|\b(average|avg|mean|median|total)$"
+    r"|^(highest|lowest|minimum|count|range|mode|sd|st(d|andard)?\.? ?dev\w*|difficulty|discrimination)"
+    r"\W*(score|mark|index)?$"
+)
 _TEST_STUDENT = (
     r"(?i)^(test[ -]?(student|teilnehmer)|(student|étudiant),? test"
     r"|estudiante,? de prueba|aluno,? (de )?teste)$"
@@ -67,7 +72,9 @@ def student_rows(
     who = [pl.col(role).cast(pl.String) for role in ("student", "name") if role in rows.frame]
     for role in {"student", "name", "class"} & {*rows.frame.columns}:
         rows.put(mapped(rows.frame[role], _unless_blank))
-    rows.drop(pl.any_horizontal(cells.str.contains(names.SUMMARY) for cells in who), "not a student")
+    rows.drop(pl.any_horizontal(cells.str.contains(STATISTIC) for cells in who), "not a student")
+    if not table.headerless and (header := rows.parts[0].columns.get("student")):
+        rows.drop(pl.col("student") == header.replace(" + ", " "), "repeated header")
     rows.drop(pl.any_horizontal(cells.str.contains(_TEST_STUDENT) for cells in who), "test student")
     rows.drop(pl.all_horizontal(cells.is_null() for cells in who), "no student")
     rows.remove(*drop)
@@ -89,6 +96,8 @@ def wide_answers(table: Table, settings: Settings, rows: Answers, items: Sequenc
     for (_, name), count in Counter((column.quiz, column.item) for column in items).items():
         if count > 1:
             raise KcgraphError(f"{table.name} has two columns for the item {name!r}. Rename one of them.")
+    if any(column.time is None and column.quiz is None for column in items):
+        items = [replace(column, time=None) for column in items]
     rows.frame = _stacked(table, rows.frame.drop("attempt", strict=False), items)
     drop_missing(rows, settings)
     mark_against_key(rows)

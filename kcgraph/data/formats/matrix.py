@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -14,7 +15,9 @@ from kcgraph.data.qmatrix import matching_names
 from kcgraph.data.results import number
 from kcgraph.data.roles import free_columns
 from kcgraph.data.table import Table
-from kcgraph.data.wide import ItemColumn, row_roles, student_rows, wide_answers
+from kcgraph.data.times import DATE_IN_TITLE
+from kcgraph.data.wide import STATISTIC, ItemColumn, row_roles, student_rows, wide_answers
+from kcgraph.errors import KcgraphError
 
 _ROW_NAMES = {
     "out_of": (*names.OUT_OF, "marks", "points"),
@@ -28,17 +31,22 @@ _LABELS = {names.key_of(name): role for role, known in _ROW_NAMES.items() for na
 """The rows that are about the items, by the name at one end."""
 _NOT_ITEMS = (
     *(*names.PERSON, *names.CLASS, *names.QUIZ, *names.TIME, *names.ATTEMPT, *names.KC, *names.CORRECT),
-    *names.words("""percent, percentage, level, rank, gender, sex, age, year, index, no, nr, number,
+    *names.words("""percent, percentage, overall, level, rank, gender, sex, age, year, index, no, nr, number,
         unnamed 0, sen, send, eal, ell, iep, pp, fsm, pupil premium, present, absent, attendance, status"""),
 )
 _NOT_MARKS = re.compile(
     r"^(total|max|rt)(?![a-z])|^(time|duration|attempts?|hints?)[\W_]*q?#|(\bcount|\btotal)\b|possible points"
     r"|^[^#]+/#|#.*(?<![a-z])(time|rt|secs?|seconds|duration|confidence|feedback|comment|attempts|hints|max)\W*$"
 )
+_UNIT = r"(?:marks?|pts?|points?|p\.|punkte?|puntos?)"
 _FULL_MARK = re.compile(
-    r"(?i)(.+?)\s*(?:\s/|(?<=\d)/|[(\[]\s*(?:/|out of|max\.?)|[(\[](?=[\d.,]+ ?(?:marks?|pts?|points?)))"
-    r"\s*([\d.,]*\d)[a-z ]*[)\]]?"
+    rf"(?i)(.+?)\s*(?:\s/|(?<=\d)/|\sout of|[(\[]\s*(?:/|out of|max\.?)|<.*maxpoints:"
+    rf"|[(\[-]\s*(?=[\d.,]+ ?{_UNIT}))"
+    r"\s*([\d.,]*\d)[a-z. ]*[)\]>]?"
 )
+_BRACKETED_NUMBER = re.compile(r"(.+?)\s*[(\[]([1-9]\d?)[)\]]")
+_FULL_MARKS_ROW = re.compile(r"(?i)total|possible|availab|max|worth|punkte|puntos")
+_TRUE_OR_FALSE = r"(?i)^(yes|no|true|false|y|n)$"
 _QUESTION = r"(?i)^(q|question)\W{0,2}\d+"
 _SUMMARY_ROWS = 5
 
@@ -52,6 +60,8 @@ def read_matrix(table: Table, settings: Settings) -> Answers | None:
     if settings.columns.keys() & {"item", "kc", "correct", "out_of", "code"}:
         return None
     table = _turned(table) or table
+    if table.share(0, _QUESTION) > 0.5:
+        return None
     questions = sum(bool(re.match(_QUESTION, name)) for name in table.header)
     if table.find(*names.ITEM, *(() if questions > 1 else (*names.KC, "correct", "is correct"))) is not None:
         return None
@@ -67,6 +77,7 @@ def read_matrix(table: Table, settings: Settings) -> Answers | None:
     unread = sorted(free_columns(table, settings, taken))
     if len(items) < 2 or not _is_understood(table, roles, items, unread):
         return None
+    _refuse_responses(table, settings, items)
     drop = {"not a student": pl.col("row").is_in([*label_rows, *_summary_rows(table, items, label_rows)])}
     rows = student_rows(table, settings, roles, drop)
     _settle_repeated_students(rows)
@@ -90,7 +101,7 @@ def _read_headerless(table: Table, settings: Settings) -> Answers:
 
 def _turned(table: Table) -> Table | None:
     """A sheet with a row for each question and a column for each student, the other way round."""
-    if table.find(*names.PERSON, "correct", "is correct") is not None or len(table.header) < 4:
+    if table.find(*names.PERSON, "correct", "is correct") is not None or len(table.header) < 3:
         return None
     lists_questions = table.find(*names.ITEM) == 0 or table.share(0, _QUESTION) > 0.5
     if not lists_questions or len(set(table.sample[0])) < len(table.sample[0]):
@@ -101,7 +112,9 @@ def _turned(table: Table) -> Table | None:
     ]
     # A Q-matrix has this shape too, but is mostly 0 or blank.
     above_zero = sum(cell.strip("0.,") != "" for at in marks for cell in table.sample[at])
-    if len(marks) < 5 or above_zero < 0.35 * len(marks) * len(table.sample[0]):
+    is_dense = len(marks) >= 5 and above_zero >= min(0.35 * len(marks), 4) * len(table.sample[0])
+    has_results = sum(table.share(at, r"^[\d.,]+$") > 0.5 for at in marks) >= 3
+    if not is_dense and not (has_results and table.find(*names.KC) is not None):
         return None
     grid = table.grid.drop_nulls("c0")
     body = grid.select(f"c{at}" for at in about + marks).transpose(
@@ -122,13 +135,18 @@ def _label_rows(table: Table) -> tuple[_Labels, list[int]]:
         filled = [cell for cell in cells if cell] or [""]
         first = filled[0] if names.key_of(filled[0]) in _LABELS else filled[-1]
         role = _LABELS.get(names.key_of(first))
+        if names.key_of(first) == "max" and _is_called_max(grid, row, cells):
+            continue
         if role and len(filled) > (2 if role in ("quiz", "date") else 1):
             cells[cells.index(first)] = None
             labels[role] = [cell or None for cell in cells]
             numbers.append(row)
-    if "out_of" not in labels and len(grid) > 1 and _holds_full_marks(grid.row(0)[1:], grid.row(1)[1:]):
-        labels["out_of"] = grid.row(0)[1:]
-        numbers.append(grid["row"][0])
+    for row, *cells in [*((0, *title) for title in table.titles[-1:]), *grid.head(1).rows()]:
+        if "out_of" not in labels and _holds_full_marks(table, row, cells):
+            labels["out_of"] = cells
+            numbers.append(row)
+    if "quiz" not in labels and "date" in labels and len(set(table.header)) < len(table.header):
+        labels["quiz"] = [cell and cell.removesuffix(" 00:00:00") for cell in labels["date"]]
     if "quiz" not in labels and table.titles and len(set(table.header)) < len(table.header):
         # Quizzes side by side each have a Q1, under a merged cell with their name.
         labels["quiz"] = [cell or None for cell in table.titles[-1]]
@@ -138,15 +156,39 @@ def _label_rows(table: Table) -> tuple[_Labels, list[int]]:
     return labels, numbers
 
 
-def _holds_full_marks(cells: Sequence[str | None], below: Sequence[str | None]) -> bool:
-    """Whether a first row with no name is all numbers from 1 up, and not all of them 1."""
-    filled = [cell for cell in cells if cell]
-    is_unnamed = not cells[0] and bool(below[0]) and not str(below[0]).isdecimal()
-    return (
-        is_unnamed
-        and set(filled) != {"1"}
-        and all(re.fullmatch(r"[/(\[ ]*[1-9]\d*[)\]]?", cell) for cell in filled)
+def _is_called_max(grid: pl.DataFrame, row: int, cells: Sequence[str | None]) -> bool:
+    """Whether a row named Max is a student: it has a 0, or there are students both above and below it."""
+    names_in = grid.filter(pl.col("row") != row).select(
+        "row", pl.nth(cells.index(next(filter(None, cells))) + 1)
     )
+    students = [
+        at
+        for at, name in names_in.rows()
+        if name and names.key_of(name) not in (*_LABELS, "min") and not re.search(STATISTIC, name)
+    ]
+    return bool(row and students) and ("0" in cells or students[0] < row < students[-1])
+
+
+def _holds_full_marks(table: Table, row: int, cells: Sequence[str | None]) -> bool:
+    """Whether a row on top, with no name or one such as Possible, is numbers from 1 up, and not all 1."""
+    below = table.grid.filter(pl.col("row") > row)
+    tops = {at: cell for at, cell in enumerate(cells[: len(table.header)]) if at and cell}
+    if not len(below) or not tops or set(tops.values()) == {"1"}:
+        return False
+    if not all(re.fullmatch(r"[/(\[ ]*[1-9]\d*[)\]]?", cell) for cell in tops.values()):
+        return False
+    if row and not cells[0]:
+        return bool(below["c0"][0]) and not below["c0"][0].isdecimal()
+    return (not cells[0] or bool(_FULL_MARKS_ROW.search(cells[0]))) and _are_reached(below, tops)
+
+
+def _are_reached(grid: pl.DataFrame, tops: Mapping[int, str]) -> bool:
+    """Whether these may be the full marks of their columns: in half of them, that is the highest mark."""
+    highest = grid.select(number(pl.col(f"c{at}")).max() for at in tops).row(0)
+    reached = [
+        mark for mark, top in zip(highest, tops.values(), strict=True) if mark == int(top.strip("/()[] "))
+    ]
+    return 2 * len(reached) >= len(tops) and max(reached, default=0) > 1
 
 
 def _item_columns(table: Table, settings: Settings, labels: _Labels) -> list[ItemColumn]:
@@ -155,6 +197,7 @@ def _item_columns(table: Table, settings: Settings, labels: _Labels) -> list[Ite
     The first kinds are items whatever their marks are, so that one out of range is an error and not a loss.
     """
     columns = {at: _column(table, at, labels) for at in free_columns(table, settings) if table.header[at]}
+    columns |= _with_bracketed_marks(table, columns)
     tagged = matching_names([column.item for column in columns.values()], settings.tagged_items)
     others = set(map(names.key_of, _NOT_ITEMS))
     stems = {
@@ -187,17 +230,56 @@ def _item_columns(table: Table, settings: Settings, labels: _Labels) -> list[Ite
 
 
 def _column(table: Table, at: int, labels: _Labels) -> ItemColumn:
-    """Its full mark comes from a header such as ``Q1 /5`` or ``Q1 (5 marks)``, or from a row of them."""
-    cells = {role: row[at] for role, row in labels.items()}
-    match = _FULL_MARK.fullmatch(table.header[at])
-    match = None if match and match[1].isdecimal() and " " not in match[0] else match
+    """Its full mark and its date come from a row of them, or from a header such as ``Q1 /5``."""
+    cells, header = {role: row[at] for role, row in labels.items()}, table.header[at]
+    if date := DATE_IN_TITLE.search(header):
+        cells["date"] = cells.get("date") or date[0]
+    match = _FULL_MARK.fullmatch(header)
+    if match and header.startswith(f"{match[1]}/"):
+        # With no space, the slash may belong to a fraction or a date.
+        match = match if re.match(names.QUESTION_NUMBER, match[1]) and not match[1].isdecimal() else None
     top = re.search(r"\d+([.,]\d+)?", match[2] if match else cells.get("out_of") or "")
     return ItemColumn(
         at,
-        match[1] if match else table.header[at],
+        match[1] if match else header,
         float(top[0].replace(",", ".")) if top else None,
         *(cells.get(role) for role in ("text", "kc", "key", "quiz", "date")),
     )
+
+
+def _with_bracketed_marks(table: Table, columns: Mapping[int, ItemColumn]) -> dict[int, ItemColumn]:
+    """``Q1 (4)`` may be a part of Q1 or an id, so only the marks can show that it is a full mark."""
+    found = {
+        at: match
+        for at, column in columns.items()
+        if column.out_of is None and (match := _BRACKETED_NUMBER.fullmatch(column.item))
+    }
+    tops = {at: match[2] for at, match in found.items()}
+    if (
+        not found
+        or len({match[1] for match in found.values()}) < len(found)
+        or not _are_reached(table.grid, tops)
+    ):
+        return {}
+    return {at: replace(columns[at], item=match[1], out_of=float(match[2])) for at, match in found.items()}
+
+
+def _refuse_responses(table: Table, settings: Settings, items: Sequence[ItemColumn]) -> None:
+    """Yes and No under a question, or T and F anywhere, may be what the students said."""
+    said = [
+        column
+        for column in items
+        if table.share(column.position, _TRUE_OR_FALSE if column.item.endswith("?") else "^[TF]$") > 0.9
+    ]
+    if 2 * len(said) > len(items) and not settings.marking.codes and not any(column.key for column in items):
+        cells = {cell for column in said for cell in table.sample[column.position]}
+        right = min(cells, key=lambda cell: (cell[0] not in "TtYy", cell))
+        flag = "right" if right[0] in "TtYy" else "wrong"
+        raise KcgraphError(
+            f"{table.name}: {right!r} under {said[0].item[:60]!r} may be a response and not a mark. If so, "
+            "add a row named Key with the right responses. If it is a mark, confirm that with "
+            f"--{flag}={right}."
+        )
 
 
 def _result_columns(table: Table, settings: Settings, tops: Mapping[int, float | None]) -> set[int]:
@@ -222,7 +304,7 @@ def _is_understood(table: Table, roles: Roles, items: list[ItemColumn], unread: 
     if all(re.match(_QUESTION, column.item) or column.key or column.kc for column in items):
         return True
     ids = positions_in(roles["student"])
-    repeat = len(ids) == 1 and 2 * len(set(table.sample[ids[0]])) < len(table.sample[ids[0]])
+    repeat = len(ids) == 1 and 2 * len(set(table.sample[ids[0]])) <= len(table.sample[ids[0]])
     known = table.find_all(*_NOT_ITEMS)
     strange = [at for at in unread if table.sample[at] and at not in known]
     is_series = roles["quiz"] is not None or (roles["time"] is not None and not strange)
@@ -235,6 +317,8 @@ def _summary_rows(table: Table, items: list[ItemColumn], label_rows: list[int]) 
     columns = [grid[f"c{column.position}"] for column in items[:30]]
     stacked = pl.select(number(pl.lit(pl.concat(columns)).str.strip_suffix("%")))
     marks = stacked.to_numpy().reshape(len(columns), len(grid))
+    if label_rows and len(grid) and grid["row"][-1] == label_rows[-1] - 1 and "Min" in grid.row(-1):
+        return [grid["row"][-1]]
     for end in range(max(len(grid) - _SUMMARY_ROWS, 3), len(grid)):
         above, row = marks[:, :end], marks[:, end]
         sums, counts = np.nansum(above, axis=1), np.maximum(np.isfinite(above).sum(axis=1), 1)

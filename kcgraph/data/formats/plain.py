@@ -1,18 +1,30 @@
 """The plain log, ``student,item,kc,correct,time``, under these or other common names."""
 
+import shlex
+
 import polars as pl
 
 from kcgraph.data import names
 from kcgraph.data.answers import Answers, NotALogError, Roles, long_answers, positions_in, unread_note
 from kcgraph.data.options import Settings
 from kcgraph.data.results import number
-from kcgraph.data.roles import date_column, free_columns, kc_column, people, quiz_column, typed
+from kcgraph.data.roles import (
+    date_column,
+    free_columns,
+    kc_column,
+    numbering_column,
+    people,
+    quiz_column,
+    typed,
+)
 from kcgraph.data.table import Table
 from kcgraph.errors import KcgraphError
 from kcgraph.wording import listed
 
 _DAY_NAMES = names.words("date, day, datum, fecha")
 _ROW_NUMBERS = names.words("id, row, index, answer id, response id, log id, event id, attempt id")
+_STAGES = names.words("session, session number, lesson, lesson number, round, wave, occasion, term, month")
+_SPREADSHEET_TIME = r"^4\d{4}\.\d+$"
 _COUNT_OR_CLOCK = r"^(\d+(\.\d+)?|(0?[1-9]|1\d|2[0-3]):\d\d(:\d\d)?)$"
 
 
@@ -45,8 +57,14 @@ def read_plain(table: Table, settings: Settings) -> Answers:
     for role, cells in people(table, chooser.free, rows_are_students=False).items():
         chooser.give(role, cells)
     chooser.give("quiz", quiz_column(table, chooser.free))
+    if {"item", "kc"} <= chooser.roles.keys():
+        chooser.give(
+            "quiz", numbering_column(table, chooser.free, chooser.roles["item"], chooser.roles["kc"])
+        )
     _choose_time(chooser)
     _require_roles(table, chooser.roles)
+    if not settings.unordered and not {"time", "quiz"} & {*chooser.roles, *settings.columns}:
+        _require_stages_in_order(chooser)
     answers = long_answers(table, settings, chooser.roles)
     if "time" not in chooser.roles and not settings.unordered and (name := _counting_down(chooser)):
         answers.put(order=-pl.col("row").cast(pl.Int64))
@@ -86,6 +104,7 @@ def _choose_time(chooser: _Chooser) -> None:
         table.share(at, r"\d:\d\d|\d{10}") for at in positions_in(chooser.roles["time"])
     )
     numbers = table.find_all(*_DAY_NAMES, *names.TIME, *names.ORDER, among=chooser.free)
+    numbers += [at for at in chooser.free - {*numbers} if table.share(at, _SPREADSHEET_TIME) > 0.9]
     numbers = [at for at in numbers if table.sample[at] and table.dtypes[at] != pl.Duration]
     if "time" not in chooser.roles and numbers:
         chooser.give("time", typed(table, first := numbers.pop(0)))
@@ -108,6 +127,20 @@ def _counting_down(chooser: _Chooser) -> str | None:
         if len(steps) and (steps < 0).all():
             return table.header[at]
     return None
+
+
+def _require_stages_in_order(chooser: _Chooser) -> None:
+    """Rows with no time are in doubt if a student's session 3 stands above their session 2."""
+    table = chooser.table
+    for at in table.find_all(*_STAGES, among=chooser.free):
+        stage = table.text(at).str.extract(r"^\D*(\d{1,2})$").cast(pl.Int32)
+        rows = table.select(2000, stage=stage, student=chooser.roles["student"])
+        if rows.select((pl.col("stage").diff().over("student") < 0).any()).item():
+            raise KcgraphError(
+                f"{table.name} has no times, and its rows do not follow the column {table.header[at]!r}. "
+                f"Go by that with --column {shlex.quote(f'time={table.header[at]}')}, or by the rows with "
+                "--column time= (with no name)."
+            )
 
 
 def _require_roles(table: Table, roles: Roles) -> None:

@@ -240,8 +240,6 @@ def read_gradescope(table: Table, settings: Settings) -> Answers | None:
     ]
     if not items:
         return None
-    if any(column.time is None for column in items):
-        items = [replace(column, time=None) for column in items]
     roles = row_roles(table, settings, range(items[0].position, len(table.header)))
     return _export(table, settings, roles, items, has_item_ids=True)
 
