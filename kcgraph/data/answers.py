@@ -11,9 +11,8 @@ from typing import Literal
 import polars as pl
 
 from kcgraph.data import limits
-from kcgraph.data.cells import mapped, trimmed
+from kcgraph.data.cells import advice, mapped, number, trimmed
 from kcgraph.data.options import Settings
-from kcgraph.data.results import advice, number
 from kcgraph.data.table import Table
 from kcgraph.data.tags import kc_lists
 from kcgraph.data.text import SMALL_BYTES, Text

@@ -1,26 +1,20 @@
 """From a clean frame to a ``Log``."""
 
+import zlib
 from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from kcgraph.arrays import Bools
+from kcgraph.arrays import Bools, Ints, stable_order
 from kcgraph.data.answers import Answers
 from kcgraph.data.cells import categorical, factorised, mapped
 from kcgraph.data.limits import refuse_too_many_answers
 from kcgraph.data.log import KC_SEPARATOR, Log, Reading
+from kcgraph.data.names import natural_key
 from kcgraph.data.options import ROLES
-from kcgraph.data.order import (
-    MOMENT,
-    continues_moment,
-    is_practice,
-    shares_moment,
-    sort_answers,
-    sorted_by,
-    with_ties_settled,
-)
+from kcgraph.data.order import MOMENT
 from kcgraph.data.tags import encoded_tags, kc_lists, kc_notes
 from kcgraph.errors import KcgraphError
 from kcgraph.wording import first_few
@@ -54,7 +48,7 @@ def finished_log(answers: Answers, item_kcs: Mapping[str, str] | None, need_kcs:
     ids = [categorical(answers.frame[name]) for name in ("item", "kc") if name in answers.frame]
     answers.put(*ids, student=pl.Series(student), row=pl.int_range(pl.len(), dtype=pl.Int32))
     del student, ids
-    sort_answers(answers)
+    _sort_answers(answers)
     is_shuffled = not answers.ordered
     _settle_order(answers)
     answers.frame = _with_items_and_kcs(answers.frame, item_kcs)
@@ -63,7 +57,7 @@ def finished_log(answers: Answers, item_kcs: Mapping[str, str] | None, need_kcs:
     if not len(answers.frame):
         raise MissingKcsError(f"None of the answers has a KC. {TAGGING_ADVICE}")
     if is_shuffled or any(name in answers.frame for name in MOMENT):
-        answers.frame = with_ties_settled(answers.frame, students)
+        answers.frame = _with_ties_settled(answers.frame, students)
     answers.notes += kc_notes(answers.frame["kc"], answers.kc_names)
     return _with_record(_encoded(answers.frame, students), answers)
 
@@ -71,7 +65,7 @@ def finished_log(answers: Answers, item_kcs: Mapping[str, str] | None, need_kcs:
 def _settle_order(answers: Answers) -> None:
     """Merge the copies, and decide whether the order of the frame is time."""
     timed = any(name in answers.frame for name in MOMENT)
-    sort_key = sorted_by(answers.frame) if answers.ordered and not timed else None
+    sort_key = _sorted_by(answers.frame) if answers.ordered and not timed else None
     rows, answers.frame = len(answers.frame), _merge_copies(answers.frame, dated=answers.dated)
     if rows > len(answers.frame):
         answers.dropped[COPY] += rows - len(answers.frame)
@@ -82,10 +76,10 @@ def _settle_order(answers: Answers) -> None:
         _note_ties(answers)
         return
     is_sequence = any(part.is_sequence for part in answers.parts)
-    if sort_key == "KC" and (is_sequence or is_practice(answers.frame)):
+    if sort_key == "KC" and (is_sequence or _is_practice(answers.frame)):
         # Left as they are, the KCs would seem to be taught in the order of their ids.
         answers.put(order=pl.int_range(pl.len()).over("student", "kc"))
-        sort_answers(answers)
+        _sort_answers(answers)
         note = "The rows are sorted by KC and have no time, so their order counts only within each KC."
     elif sort_key and not is_sequence:
         answers.ordered = False
@@ -134,7 +128,7 @@ def _merge_copies(frame: pl.DataFrame, *, dated: bool) -> pl.DataFrame:
 def _suspects(frame: pl.DataFrame) -> Bools:
     """The rows that may be copies. A clean log has few or none, and so pays little for the search."""
     if any(name in frame for name in MOMENT):
-        return shares_moment(continues_moment(frame))
+        return _shares_moment(_continues_moment(frame))
     if "item" not in frame or "kc" not in frame:
         return np.zeros(len(frame), bool)
     tagged = frame.select("item", "kc").drop_nulls().unique()["item"]
@@ -158,8 +152,8 @@ def _is_written_per_kc(rows: pl.DataFrame, occasion: list[str]) -> bool:
 
 def _note_ties(answers: Answers) -> None:
     frame = answers.frame
-    continues = continues_moment(frame)
-    tied = np.count_nonzero(shares_moment(continues))
+    continues = _continues_moment(frame)
+    tied = np.count_nonzero(_shares_moment(continues))
     if tied > len(frame) / 2 and np.count_nonzero(~continues) < 1.5 * frame["student"].n_unique():
         answers.ordered = False
         if not answers.is_wide or len(answers.parts) > 1:
@@ -231,3 +225,102 @@ def _encoded(frame: pl.DataFrame, students: pl.Series) -> Log:
         time=frame["time"].cast(pl.Float64).to_numpy() if "time" in frame else None,
         code=frame["code"].fill_null("").to_numpy() if "code" in frame else None,
     )
+
+
+def _sort_answers(answers: Answers) -> None:
+    """Sort by ``student``, a number, and then in time. Ties keep the direction of the file."""
+    if not answers.frame["student"].is_sorted():
+        order = pl.Series(stable_order(answers.frame["student"].to_numpy()).astype(np.uint32))
+        # A column at a time, so that there are never two whole frames.
+        for name in answers.frame.columns:
+            answers.put(answers.frame[name].gather(order))
+    frame = answers.frame
+    moment = [name for name in MOMENT if name in frame]
+    same_student, goes_back = pl.col("student") == pl.col("student").shift(), pl.lit(False)
+    for name in reversed(moment):
+        now, before = pl.col(name), pl.col(name).shift()
+        goes_back = (now < before) | ((now == before) & goes_back)
+    if moment and frame.select((goes_back & same_student).any()).item():
+        goes_on = ((now > before) & same_student).any()
+        is_newest_first = "part" not in frame and not frame.select(goes_on).item()
+        frame = frame.reverse() if is_newest_first else frame
+        answers.frame = frame.sort("student", *moment, maintain_order=True)
+
+
+def _continues_moment(frame: pl.DataFrame) -> Bools:
+    """Whether each row of a sorted frame has the student and time of the row above."""
+    same = [pl.col(name).eq_missing(pl.col(name).shift()) for name in ("student", *MOMENT) if name in frame]
+    return frame.select(pl.all_horizontal(same)).to_series().to_numpy()
+
+
+def _shares_moment(continues: Bools) -> Bools:
+    """Whether each row has the student and time of another, given ``_continues_moment``."""
+    return continues | np.append(continues[1:], False)
+
+
+def _with_ties_settled(frame: pl.DataFrame, students: pl.Series) -> pl.DataFrame:
+    """Answers that share a moment, in an order that owes nothing to the file's rows or to the results.
+
+    An order by id would be the same for every student, and so pose as a curriculum. Repeated attempts at
+    one item have only their rows to tell them apart, so they keep the order of the file.
+    """
+    continues = _continues_moment(frame)
+    tied = np.flatnonzero(_shares_moment(continues))
+    if not len(tied):
+        return frame
+    items, item = factorised(frame["item"].gather(tied))
+    mixed = _checksums(students)[frame["student"].to_numpy()[tied]] << np.uint64(32) | _checksums(items)[item]
+    for _ in range(2):
+        mixed *= np.uint64(0x9E3779B97F4A7C15)
+        mixed ^= mixed >> np.uint64(29)
+    moment = np.cumsum(~continues[tied], dtype=np.uint64)
+    order = np.arange(len(frame))
+    order[tied] = tied[np.argsort(moment << np.uint64(32) | mixed >> np.uint64(32), kind="stable")]
+    return frame[order]
+
+
+def _checksums(ids: pl.Series) -> Ints:
+    return np.array([zlib.crc32(name.encode()) for name in ids.fill_null("")], np.uint64)
+
+
+def _sorted_by(frame: pl.DataFrame) -> str | None:
+    """``"KC"`` or ``"item"`` if that is plainly what orders the rows of a file with no time.
+
+    ``frame`` is sorted by student, and has each answer's place in the file as ``row``.
+    """
+    same_student = np.diff(frame["student"].to_numpy()) == 0
+    row = frame["row"].to_numpy()
+    for column, label in (("kc", "KC"), ("item", "item")):
+        if column not in frame:
+            continue
+        values, index = factorised(frame[column])
+        # A few changes of KC can fall in order by chance.
+        if np.count_nonzero(np.diff(index)[same_student]) < 10:
+            continue
+        first, last = np.full(len(values), row.max()), np.zeros(len(values), row.dtype)
+        np.minimum.at(first, index, row)
+        np.maximum.at(last, index, row)
+        in_blocks = not same_student.all() and (np.sort(last)[:-1] < np.sort(first)[1:]).all()
+        names = values.fill_null("").to_list()
+        ranks = [
+            _ranks(names),
+            _ranks([name.casefold() for name in names]),
+            _ranks(list(map(natural_key, names))),
+        ]
+        steps = (np.diff(rank[index])[same_student] for rank in ranks)
+        if in_blocks or any((step >= 0).all() or (step <= 0).all() for step in steps):
+            return label
+        if column == "item" and (np.diff(first[index].astype(np.int64))[same_student] > 0).all():
+            return None if same_student.all() else label
+    return None
+
+
+def _ranks(keys: list[str]) -> Ints:
+    return pl.Series(keys).rank("dense").cast(pl.Int32).to_numpy()
+
+
+def _is_practice(frame: pl.DataFrame) -> bool:
+    """Whether students answer a KC several times, and differ in how often, as they do not in an exam."""
+    runs = frame.group_by("student", "kc").len()
+    varies = runs.group_by("kc").agg(pl.col("len").n_unique() > 2)["len"]
+    return runs.select(pl.col("len").mean() >= 3).item() and 2 * varies.sum() > len(varies)

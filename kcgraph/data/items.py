@@ -1,4 +1,4 @@
-"""What each item is called, and which KCs it needs: from the log, from a Q-matrix, or itself."""
+"""What each item is called, in which quiz, and which KCs it needs."""
 
 import re
 
@@ -16,8 +16,46 @@ from kcgraph.wording import listed
 
 MAX_ITEMS_AS_KCS = 500
 
+_QUIZ, _ITEM = pl.col("quiz"), pl.col("item")
+
 _Questions = dict[str, tuple[str | None, str]]
 """Each item's quiz, and its name within that quiz."""
+
+
+def find_quizzes(answers: Answers, qmatrix: QMatrix | None) -> bool:
+    """Give the frame a ``quiz`` if the log is a series. True if each quiz numbers its own questions."""
+    frame, parts = answers.frame, answers.parts
+    if "item" not in frame and "quiz" not in frame:
+        return False
+    part = pl.col("part") if "part" in frame else pl.lit(0)
+    label = part.replace_strict({at: one.label for at, one in enumerate(parts)}, return_dtype=pl.Categorical)
+    is_tagged = qmatrix is not None and any(qmatrix.of_quiz(one.label) for one in parts)
+    if "quiz" in frame:
+        answers.put(quiz=pl.coalesce(_QUIZ, label))
+        is_tagged = qmatrix is not None and any(map(qmatrix.of_quiz, answers.frame["quiz"].unique().head(50)))
+        return "item" in frame and (answers.is_wide or is_tagged or _has_own_numbers(answers.frame, _QUIZ))
+    if answers.is_wide:
+        # Moodle's Q. 1 is a different question in every file, so it is named alike in one file or many.
+        is_moodle = parts[0].format == "moodle" and qmatrix is None and len(parts) == 1
+        is_series = not answers.is_one_paper or is_tagged or is_moodle
+        is_local = not all(one.has_item_ids for one in parts)
+    else:
+        is_series = is_local = is_tagged or (
+            len(parts) > 1 and (qmatrix is None or "kc" in frame) and _has_own_numbers(frame, part)
+        )
+    if is_series:
+        answers.put(quiz=label)
+    return is_series and is_local
+
+
+def _has_own_numbers(frame: pl.DataFrame, quiz: pl.Expr) -> bool:
+    """Whether a name such as Q1 is in most quizzes, and does not keep the same KCs."""
+    tags = frame.select("item", quiz=quiz, kc=pl.col("kc") if "kc" in frame else pl.lit(None)).unique()
+    by_quiz = tags.group_by("item", "quiz").agg(pl.col("kc").cast(pl.String).sort().str.join("\n"))
+    items = by_quiz.group_by("item").agg(quizzes=pl.len(), tags=pl.col("kc").n_unique())
+    common = items.filter(pl.col("quizzes") > max(1, tags.n_unique("quiz") / 2))
+    common = common.filter(_ITEM.cast(pl.String).str.contains(names.QUESTION_NUMBER))
+    return len(common) > 0 and ("kc" not in frame or bool((common["tags"] > 1).any()))
 
 
 def name_items(answers: Answers, *, by_quiz: bool) -> _Questions:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypedDict
 
-from kcgraph.data.results import CODE_VALUES, Marking
+from kcgraph.data.cells import CODE_VALUES, Marking
 from kcgraph.data.table import TableSource
 from kcgraph.data.times import DATE_ORDERS
 from kcgraph.errors import KcgraphError

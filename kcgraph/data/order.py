@@ -1,22 +1,28 @@
-"""Put each student's answers in order, and notice when a file has no order to give."""
+"""When each answer was given: by its time, or by the order of the quizzes."""
 
-import zlib
+import re
+from collections.abc import Sequence
 
-import numpy as np
 import polars as pl
 
-from kcgraph.arrays import Bools, Ints, stable_order
+from kcgraph.data import names
 from kcgraph.data.answers import Answers
-from kcgraph.data.cells import factorised
-from kcgraph.data.names import natural_key
+from kcgraph.data.cells import mapped
 from kcgraph.data.options import Settings
+from kcgraph.data.qmatrix import QMatrix
 from kcgraph.data.times import TimeReader
 from kcgraph.errors import KcgraphError
+from kcgraph.wording import listed
 
 MOMENT = ("time", "order")
 """The columns that place an answer in time, where a frame has them."""
 _MAY_BE_DURATION = ("time", "zeit", "时间", "tijd")
 _ROWS_JUDGED = 20_000
+
+_DATE_IN_NAME = re.compile(r"(?<!\d)(\d{4}[-_. ]?\d\d[-_. ]?\d\d|\d\d?[-_.]\d\d?[-_.](?:\d{4}|\d\d))(?!\d)")
+_DAY_IN_NAME = re.compile(
+    r"(?i)(?<![a-z])(jan|feb|mar(?![kg])|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz](?!i))|^\D*\d\d?[-./]\d\d?\D*$"
+)
 
 
 def read_times(answers: Answers, settings: Settings) -> None:
@@ -112,100 +118,101 @@ def require_times(answers: Answers) -> None:
     answers.drop(pl.col("time").is_null(), "no time")
 
 
-def sort_answers(answers: Answers) -> None:
-    """Sort by ``student``, a number, and then in time. Ties keep the direction of the file."""
-    if not answers.frame["student"].is_sorted():
-        order = pl.Series(stable_order(answers.frame["student"].to_numpy()).astype(np.uint32))
-        # A column at a time, so that there are never two whole frames.
-        for name in answers.frame.columns:
-            answers.put(answers.frame[name].gather(order))
-    frame = answers.frame
-    moment = [name for name in MOMENT if name in frame]
-    same_student, goes_back = pl.col("student") == pl.col("student").shift(), pl.lit(False)
-    for name in reversed(moment):
-        now, before = pl.col(name), pl.col(name).shift()
-        goes_back = (now < before) | ((now == before) & goes_back)
-    if moment and frame.select((goes_back & same_student).any()).item():
-        goes_on = ((now > before) & same_student).any()
-        is_newest_first = "part" not in frame and not frame.select(goes_on).item()
-        frame = frame.reverse() if is_newest_first else frame
-        answers.frame = frame.sort("student", *moment, maintain_order=True)
-
-
-def continues_moment(frame: pl.DataFrame) -> Bools:
-    """Whether each row of a sorted frame has the student and time of the row above."""
-    same = [pl.col(name).eq_missing(pl.col(name).shift()) for name in ("student", *MOMENT) if name in frame]
-    return frame.select(pl.all_horizontal(same)).to_series().to_numpy()
-
-
-def shares_moment(continues: Bools) -> Bools:
-    """Whether each row has the student and time of another, given ``continues_moment``."""
-    return continues | np.append(continues[1:], False)
-
-
-def with_ties_settled(frame: pl.DataFrame, students: pl.Series) -> pl.DataFrame:
-    """Answers that share a moment, in an order that owes nothing to the file's rows or to the results.
-
-    An order by id would be the same for every student, and so pose as a curriculum. Repeated attempts at
-    one item have only their rows to tell them apart, so they keep the order of the file.
-    """
-    continues = continues_moment(frame)
-    tied = np.flatnonzero(shares_moment(continues))
-    if not len(tied):
-        return frame
-    items, item = factorised(frame["item"].gather(tied))
-    mixed = _checksums(students)[frame["student"].to_numpy()[tied]] << np.uint64(32) | _checksums(items)[item]
-    for _ in range(2):
-        mixed *= np.uint64(0x9E3779B97F4A7C15)
-        mixed ^= mixed >> np.uint64(29)
-    moment = np.cumsum(~continues[tied], dtype=np.uint64)
-    order = np.arange(len(frame))
-    order[tied] = tied[np.argsort(moment << np.uint64(32) | mixed >> np.uint64(32), kind="stable")]
-    return frame[order]
-
-
-def _checksums(ids: pl.Series) -> Ints:
-    return np.array([zlib.crc32(name.encode()) for name in ids.fill_null("")], np.uint64)
-
-
-def sorted_by(frame: pl.DataFrame) -> str | None:
-    """``"KC"`` or ``"item"`` if that is plainly what orders the rows of a file with no time.
-
-    ``frame`` is sorted by student, and has each answer's place in the file as ``row``.
-    """
-    same_student = np.diff(frame["student"].to_numpy()) == 0
-    row = frame["row"].to_numpy()
-    for column, label in (("kc", "KC"), ("item", "item")):
-        if column not in frame:
-            continue
-        values, index = factorised(frame[column])
-        # A few changes of KC can fall in order by chance.
-        if np.count_nonzero(np.diff(index)[same_student]) < 10:
-            continue
-        first, last = np.full(len(values), row.max()), np.zeros(len(values), row.dtype)
-        np.minimum.at(first, index, row)
-        np.maximum.at(last, index, row)
-        in_blocks = not same_student.all() and (np.sort(last)[:-1] < np.sort(first)[1:]).all()
-        names = values.fill_null("").to_list()
-        ranks = [
-            _ranks(names),
-            _ranks([name.casefold() for name in names]),
-            _ranks(list(map(natural_key, names))),
+def order_quizzes(answers: Answers, settings: Settings, qmatrix: QMatrix | None) -> None:
+    """Give each quiz's answers one time, where the file has none that tells the quizzes apart."""
+    if "quiz" not in answers.frame or "order" in answers.frame:
+        return
+    if settings.unordered or (settings.columns.get("time") == "" and not answers.is_wide):
+        return
+    quizzes = answers.frame["quiz"].unique(maintain_order=True).cast(pl.String).to_list()
+    if "time" in answers.frame and (_has_times(answers) or (len(quizzes) == 1 and not answers.is_wide)):
+        return
+    answers.forget("time")
+    answers.dated = False
+    if len(quizzes) == 1:
+        return
+    tagged = {quiz: name for quiz in quizzes if qmatrix and (name := qmatrix.quiz_named(quiz))}
+    stated = {quiz: qmatrix.quiz_dates.get(name) for quiz, name in tagged.items() if qmatrix}
+    dates = [stated.get(quiz) or _date_of(quiz, answers) for quiz in quizzes]
+    if all(dates) and len(set(dates)) > 1:
+        reader = TimeReader(lambda at: f"The quiz {quizzes[at]!r}", settings.date_order)
+        times, answers.dated = reader.read(pl.Series(dates))
+        when, reason = dict(zip(quizzes, times, strict=True)), "their dates"
+    else:
+        listing = [
+            quiz for name in (qmatrix.quizzes if qmatrix else ()) for quiz in tagged if tagged[quiz] == name
         ]
-        steps = (np.diff(rank[index])[same_student] for rank in ranks)
-        if in_blocks or any((step >= 0).all() or (step <= 0).all() for step in steps):
-            return label
-        if column == "item" and (np.diff(first[index].astype(np.int64))[same_student] > 0).all():
-            return None if same_student.all() else label
-    return None
+        order, reason = _undated_order(answers, quizzes, listing)
+        when = {quiz: float(at) for at, quiz in enumerate(order)}
+    if not when:
+        answers.put(time=pl.col("row").min().over("student", "quiz").rank("dense").over("student") - 1)
+        answers.notes.append("The quizzes have no dates, so each student's come in the order of the rows.")
+        return
+    answers.put(
+        time=mapped(answers.frame["quiz"], lambda cells: cells.replace_strict(when, return_dtype=pl.Float64))
+    )
+    answers.notes.append(
+        f"The quizzes are ordered by {reason}: {listed(sorted(when, key=when.__getitem__))}."
+    )
 
 
-def _ranks(keys: list[str]) -> Ints:
-    return pl.Series(keys).rank("dense").cast(pl.Int32).to_numpy()
+def _has_times(answers: Answers) -> bool:
+    """Whether every quiz has times, and they change. A student with none gets the quiz's usual one."""
+    if answers.is_wide:
+        answers.put(pl.col("time").fill_null(pl.col("time").median().over("quiz")))
+        if answers.frame["time"].has_nulls():
+            answers.notes.append("Only some of the quizzes have dates, so the dates were not used.")
+            return False
+    sittings = answers.frame.group_by("student").agg(pl.col("time", "quiz").n_unique())
+    several = sittings.filter(pl.col("quiz") > 1)
+    return 2 * (several["time"] > 1).sum() >= len(several)
 
 
-def is_practice(frame: pl.DataFrame) -> bool:
-    """Whether students answer a KC several times, and differ in how often, as they do not in an exam."""
-    runs = frame.group_by("student", "kc").len()
-    varies = runs.group_by("kc").agg(pl.col("len").n_unique() > 2)["len"]
-    return runs.select(pl.col("len").mean() >= 3).item() and 2 * varies.sum() > len(varies)
+def _date_of(quiz: str, answers: Answers) -> str | None:
+    """The date in a quiz's name, or in a title above its table."""
+    if match := _DATE_IN_NAME.search(quiz):
+        return re.sub(r"^(\d{4})\D?(\d\d)\D?", r"\1-\2-", match[1]).replace("_", "-")
+    return next((part.date for part in answers.parts if part.label == quiz), None)
+
+
+def _undated_order(answers: Answers, quizzes: list[str], listing: list[str]) -> tuple[list[str], str]:
+    """The quizzes in order, and what gave that order; none if only the rows of a table can."""
+    if _are_numbered(quizzes):
+        return sorted(quizzes, key=names.natural_key), "the numbers in their names"
+    origins = {part.origin for part in answers.parts if part.label in quizzes}
+    if origins == {"sheet"}:
+        return quizzes, "their sheets"
+    is_by_name = quizzes in (sorted(quizzes, key=names.natural_key), sorted(quizzes))
+    if len(listing) == len(quizzes) and (is_by_name or not origins):
+        return listing, "the Q-matrix"
+    if not origins:
+        is_side_by_side = (
+            answers.frame.n_unique(["row", "quiz"]) > answers.frame.n_unique("row")
+            and len(answers.parts) == 1
+        )
+        return (quizzes if is_side_by_side or len(answers.parts) > 1 else []), "their places in the table"
+    # A folder, like a shell's *, gives files by the alphabet.
+    if not is_by_name or (len(quizzes) == 2 and "folder" not in origins):
+        return quizzes, "the order in which the files were given"
+    raise KcgraphError(
+        f"The quizzes {listed(quizzes, 4)} have no dates, and their names do not show their order. Start the "
+        "files' names with 1, 2, 3, or list the quizzes in order in a Quiz column of the Q-matrix, or use "
+        "--unordered."
+    )
+
+
+def _are_numbered(quizzes: Sequence[str]) -> bool:
+    """Whether the names start alike and go on with a number that is neither an id nor a day of the month."""
+    starts = [re.match(r"(\D*)(\d{1,3}|\d{4}(?=\D))(?!\d)", quiz) for quiz in quizzes]
+    stems = {start and names.key_of(start[1]) for start in starts}
+    numbers = {tuple(re.findall(r"\d+", quiz)) for quiz in quizzes}
+    days = {match[0].lower() for quiz in quizzes if (match := _DAY_IN_NAME.search(quiz))}
+    are_ids = any(quiz.isdecimal() and int(quiz) > 99 for quiz in quizzes)
+    return (
+        all(starts)
+        and not are_ids
+        and len(stems) == 1
+        and stems != {"sheet"}
+        and len(numbers) > 1
+        and len(days) < 2
+    )

@@ -13,10 +13,9 @@ import polars as pl
 
 from kcgraph.data import limits, names
 from kcgraph.data.answers import positions_in
-from kcgraph.data.cells import trimmed
+from kcgraph.data.cells import Marking, is_blank, number, trimmed
 from kcgraph.data.log import KC_SEPARATOR
 from kcgraph.data.names import key_of
-from kcgraph.data.results import Marking, is_blank, number
 from kcgraph.data.roles import kc_column, numbering_column, quiz_column
 from kcgraph.data.table import Table, TableSource, read_tables
 from kcgraph.data.tags import split_cells

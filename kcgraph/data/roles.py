@@ -6,9 +6,9 @@ from collections.abc import Collection
 import polars as pl
 
 from kcgraph.data import names
+from kcgraph.data.cells import BLANK, RIGHT, WRONG
 from kcgraph.data.log import KC_SEPARATOR
 from kcgraph.data.options import Settings
-from kcgraph.data.results import BLANK, RIGHT, WRONG
 from kcgraph.data.table import Table
 from kcgraph.data.times import DATE
 

@@ -9,8 +9,7 @@ from typing import NoReturn
 
 import polars as pl
 
-from kcgraph.data.cells import mapped
-from kcgraph.data.results import is_blank, number
+from kcgraph.data.cells import is_blank, mapped, number
 from kcgraph.errors import KcgraphError
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")

@@ -10,13 +10,13 @@ import polars as pl
 
 from kcgraph.data import names
 from kcgraph.data.answers import Answers, NotALogError, Roles, positions_in, unread_note
+from kcgraph.data.cells import number
+from kcgraph.data.formats.wide import STATISTIC, ItemColumn, row_roles, student_rows, wide_answers
 from kcgraph.data.options import Settings
 from kcgraph.data.qmatrix import matching_names
-from kcgraph.data.results import number
 from kcgraph.data.roles import free_columns
 from kcgraph.data.table import Table
 from kcgraph.data.times import DATE_IN_TITLE
-from kcgraph.data.wide import STATISTIC, ItemColumn, row_roles, student_rows, wide_answers
 from kcgraph.errors import KcgraphError
 
 _ROW_NAMES = {

@@ -14,16 +14,16 @@ import polars as pl
 
 from kcgraph.data import names
 from kcgraph.data.answers import Answers, NotALogError, Roles, unread_note
-from kcgraph.data.options import Settings
-from kcgraph.data.results import is_blank, number
-from kcgraph.data.table import Table
-from kcgraph.data.times import DATE, TimeReader
-from kcgraph.data.wide import (
+from kcgraph.data.cells import is_blank, number
+from kcgraph.data.formats.wide import (
     ItemColumn,
     row_roles,
     student_rows,
     wide_answers,
 )
+from kcgraph.data.options import Settings
+from kcgraph.data.table import Table
+from kcgraph.data.times import DATE, TimeReader
 from kcgraph.errors import KcgraphError
 from kcgraph.wording import listed
 

@@ -9,9 +9,8 @@ import polars as pl
 
 from kcgraph.data import names
 from kcgraph.data.answers import Answers, NotALogError, Roles, drop_missing, mark_against_key, selected
-from kcgraph.data.cells import mapped
+from kcgraph.data.cells import is_blank, mapped, number
 from kcgraph.data.options import Settings
-from kcgraph.data.results import is_blank, number
 from kcgraph.data.roles import date_column, free_columns, people, quiz_column
 from kcgraph.data.table import Table
 from kcgraph.errors import KcgraphError
