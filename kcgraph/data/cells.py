@@ -87,7 +87,9 @@ def is_blank(cells: pl.Expr) -> pl.Expr:
 def _plain(cells: pl.Expr) -> pl.Expr:
     """Less the apostrophe that guards a cell from a spreadsheet, and the mark that makes a tick an emoji."""
     text = cells.str.strip_chars().str.strip_prefix("'").str.strip_suffix("\ufe0f")
-    return text.str.normalize("NFKC").str.to_lowercase()
+    return (
+        text.str.replace(r"(\d)½", "${1}.5").str.replace("½", "0.5").str.normalize("NFKC").str.to_lowercase()
+    )
 
 
 def _spelling(cells: pl.Expr) -> pl.Expr:

@@ -1,6 +1,8 @@
 """The largest input that kcgraph takes."""
 
+import os
 import re
+import sys
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,6 +22,7 @@ MAX_NAME_LENGTH = 10_000
 MAX_BLANK_CELLS = 10_000_000
 """In a table that is nearly all blank, as a stray cell far from the rest makes it."""
 
+_BYTES_PER_ANSWER = 150
 _Extent = tuple[int, int, int]
 """A sheet's last filled row and column, and its number of filled cells."""
 _ODS_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
@@ -27,15 +30,30 @@ _SAMPLE_ADVICE = "Use a sample of the students, with all of their answers."
 
 
 def refuse_too_many_answers(count: int, source: str) -> None:
-    """Stop if ``source`` has more rows than kcgraph can hold."""
-    if count > MAX_ANSWERS:
-        raise KcgraphError(f"{source} has too many rows: the limit is {MAX_ANSWERS:,}. {_SAMPLE_ADVICE}")
+    """Stop if ``source`` has more rows than kcgraph, or this machine, can hold."""
+    if count > (limit := min(MAX_ANSWERS, _memory() // _BYTES_PER_ANSWER)):
+        here = "" if limit == MAX_ANSWERS else " with this much memory"
+        raise KcgraphError(f"{source} has too many rows: the limit is {limit:,}{here}. {_SAMPLE_ADVICE}")
 
 
 def refuse_too_many_bytes(count: int, source: str) -> None:
-    """Stop if ``source``, once unpacked, is larger than kcgraph can hold."""
-    if count > MAX_FILE_BYTES:
-        raise KcgraphError(f"{source} is too large: the limit is {MAX_FILE_BYTES >> 30} GB. {_SAMPLE_ADVICE}")
+    """Stop if ``source``, once unpacked, is larger than kcgraph, or this machine, can hold."""
+    if count > (limit := min(MAX_FILE_BYTES, _memory() // 2)):
+        here = "" if limit == MAX_FILE_BYTES else " with this much memory"
+        raise KcgraphError(
+            f"{source} is too large: the limit is {limit / 2**30:.2g} GB{here}. {_SAMPLE_ADVICE}"
+        )
+
+
+def _memory() -> int:
+    """The bytes that this process may use. Polars aborts, and cannot raise, if it is refused any."""
+    if sys.platform == "win32":
+        return sys.maxsize
+    import resource
+
+    cap = resource.getrlimit(resource.RLIMIT_AS)[0]
+    installed = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    return installed if cap == resource.RLIM_INFINITY else min(cap, installed)
 
 
 def refuse_mostly_blank(rows: int, columns: int, filled: int, source: str) -> None:

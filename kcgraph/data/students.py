@@ -12,7 +12,7 @@ from kcgraph.errors import KcgraphError
 from kcgraph.wording import counted, listed
 
 _REGISTER_NUMBER = r"(?i)^(s|p|student|pupil)? ?\d{1,2}$"
-_WORD = re.compile(r"[^\W_]+")
+_WORD = re.compile(r"(?i:class|classe|klasse|group|period|section|set)[ _-]\d+(?![^\W_])|[^\W_]+")
 _ID, _NAME, _CLASS, _PART = pl.col("id"), pl.col("shown"), pl.col("group"), pl.col("part")
 
 
@@ -79,7 +79,7 @@ def _find_classes(answers: Answers, qmatrix: QMatrix | None) -> None:
 
 
 def _groups_of_parts(answers: Answers) -> list[list[int]]:
-    """The parts, put together where most students of one are in the other."""
+    """The parts, put together where they share more students than namesakes would explain."""
     keys = [role for role in ("student", "name") if role in answers.frame]
     rosters: list[set[str]] = [set() for _ in answers.parts]
     people = answers.distinct("part", *keys).with_columns(_spelling(pl.col(keys).cast(pl.String)))
@@ -93,7 +93,7 @@ def _groups_of_parts(answers: Answers) -> list[list[int]]:
         linked = [
             group
             for group in groups
-            if any(2 * len(roster & rosters[other]) > min(sizes[at], sizes[other]) for other in group)
+            if any(3 * len(roster & rosters[other]) > min(sizes[at], sizes[other]) for other in group)
         ]
         groups = [group for group in groups if group not in linked] + [[*chain.from_iterable(linked), at]]
     return groups

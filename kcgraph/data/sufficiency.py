@@ -44,7 +44,10 @@ def shortfall(log: Log) -> str | None:
     if len(log) == len(log.students):
         return "Each student has a single answer. Name the students' column with --column student=NAME."
     if log.correct.min() == log.correct.max():
-        return "Every answer has the same result, so the answers show nothing. Check the result column."
+        return (
+            "Every answer has the same result, so the answers show nothing. Check the result column. "
+            "If a blank means wrong, say so with --wrong= (with no code)."
+        )
     return None
 
 

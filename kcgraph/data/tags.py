@@ -22,6 +22,7 @@ _COMMON_IN_NAMES = ("_", " and ", " und ", " et ", " y ", " - ", " ")
 _LIST_MARKS = (*_RARE_IN_NAMES, *_COMMAS)
 _JOINERS = (*_LIST_MARKS, "/", "+", "&", "~", "#", *_COMMON_IN_NAMES)
 _MOST_PIECES = 50
+_NO_KC = ("N/A", "n/a", "#N/A", "<NA>", "NULL", "\\N")
 
 
 def kc_lists(cells: pl.Expr) -> pl.Expr:
@@ -43,7 +44,7 @@ def split_cells(cells: Collection[str]) -> tuple[dict[str, str], list[str]]:
     """
     if any(KC_SEPARATOR in cell for cell in cells):
         return {}, []
-    parts = {cell: _bracketed(cell) or [cell] for cell in cells}
+    parts = {cell: [""] if cell in _NO_KC else _bracketed(cell) or [cell] for cell in cells}
     kcs = set(chain.from_iterable(parts.values()))
     for joiner in _JOINERS:
         if found := _split_names(kcs, joiner):
@@ -56,6 +57,8 @@ def split_cells(cells: Collection[str]) -> tuple[dict[str, str], list[str]]:
     if cell := min((cell for cell, names in parts.items() if len(names) > 1), default=None):
         notes.append(f"Cells such as {cell[:60]!r} were read as several KCs: {listed(parts[cell], 4)}.")
     doubtful = [kc for kc in kcs if re.search("[;|]", kc) or kcs & set(map(str.strip, kc.split(","))) - {kc}]
+    if unsure := kcs.intersection(("NA", "nan", "NaN", "None", "none", "null", "-", "?")):
+        notes.append(f"These count as KCs: {listed(sorted(unsure))}. For no KC, leave the cell blank.")
     if doubtful:
         notes.append(
             f"These each count as one KC: {listed(sorted(doubtful), 3)}. For several, put ~~ between them."

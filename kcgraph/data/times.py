@@ -185,7 +185,11 @@ def quick_reading(cells: pl.Expr, first: pl.Series, points_may_group: bool) -> p
 
 
 def _with_kind(times: pl.Series) -> tuple[pl.Series, bool]:
-    return times, bool(times.count() and pl.Series([times.min(), times.max()]).is_between(*_UNIX_TIMES).all())
+    """The times, and whether they are Unix times. Among those, some files' may be in milliseconds."""
+    first, last = pl.Series([times.min(), times.max()], dtype=pl.Float64).fill_null(0)
+    if all(_UNIX_TIMES[0] <= time <= _UNIX_TIMES[1] for time in (first, last / 1000)):
+        return (times / 1000).zip_with(times > _UNIX_TIMES[1], times.cast(pl.Float64)), True
+    return times, _UNIX_TIMES[0] <= first and last <= _UNIX_TIMES[1]
 
 
 def _span(days: dict[str, float | None]) -> float:

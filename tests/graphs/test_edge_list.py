@@ -187,3 +187,18 @@ def test_verdicts_are_applied_for_every_reader(tmp_path):
 def test_the_findings_of_an_audit_are_not_verdicts(tmp_path):
     text = "prerequisite,dependent,verdict,reason\na,b,reversed,why\nb,c,cannot tell,why\n"
     assert read_edges(written(tmp_path, text)).pairs == [("a", "b"), ("b", "c")]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "source,target,weight\nA,B,1\nB,C,2\nA,C,0\n",
+        "source,target,prerequisite\nA,B,yes\nB,C,yes\nC,A,no\n",
+        "source,relation,target\nB,requires,A\nB,precedes,C\nA,is related to,C\n",
+        "Skill / Needs,A,B,C\nA,0,0,0\nB,1,0,0\nC,0,1,0\n",
+        "Skill,Prior knowledge\nB,A\nC,B\n",
+    ],
+)
+def test_a_map_may_say_what_its_pairs_mean(tmp_path, text):
+    (tmp_path / "map.csv").write_text(text, encoding="utf-8")
+    assert read_edges(tmp_path / "map.csv").pairs == [("A", "B"), ("B", "C")]

@@ -29,6 +29,8 @@ _ROW_NAMES = {
 }
 _LABELS = {names.key_of(name): role for role, known in _ROW_NAMES.items() for name in known}
 """The rows that are about the items, by the name at one end."""
+_ALSO_PEOPLE = ("max", "key", "tag")
+_ALSO_SKILLS = names.words("time, number, percent, percentage, mean, median, average, averages")
 _NOT_ITEMS = (
     *(*names.PERSON, *names.CLASS, *names.QUIZ, *names.TIME, *names.ATTEMPT, *names.KC, *names.CORRECT),
     *names.words("""percent, percentage, overall, level, rank, gender, sex, age, year, index, no, nr, number,
@@ -60,7 +62,7 @@ def read_matrix(table: Table, settings: Settings) -> Answers | None:
     if settings.columns.keys() & {"item", "kc", "correct", "out_of", "code"}:
         return None
     table = _turned(table) or table
-    if table.share(0, _QUESTION) > 0.5:
+    if table.share(0, _QUESTION) > 0.5 and table.find(*names.PERSON) is None:
         return None
     questions = sum(bool(re.match(_QUESTION, name)) for name in table.header)
     if table.find(*names.ITEM, *(() if questions > 1 else (*names.KC, "correct", "is correct"))) is not None:
@@ -80,7 +82,7 @@ def read_matrix(table: Table, settings: Settings) -> Answers | None:
     _refuse_responses(table, settings, items)
     drop = {"not a student": pl.col("row").is_in([*label_rows, *_summary_rows(table, items, label_rows)])}
     rows = student_rows(table, settings, roles, drop)
-    _settle_repeated_students(rows)
+    _settle_repeated_students(table, rows)
     rows.notes += unread_note(table, unread)
     return wide_answers(table, settings, rows, items)
 
@@ -135,7 +137,7 @@ def _label_rows(table: Table) -> tuple[_Labels, list[int]]:
         filled = [cell for cell in cells if cell] or [""]
         first = filled[0] if names.key_of(filled[0]) in _LABELS else filled[-1]
         role = _LABELS.get(names.key_of(first))
-        if names.key_of(first) == "max" and _is_called_max(grid, row, cells):
+        if row and first.lower() in _ALSO_PEOPLE and _is_student(grid, row, cells, cells.index(first)):
             continue
         if role and len(filled) > (2 if role in ("quiz", "date") else 1):
             cells[cells.index(first)] = None
@@ -156,17 +158,19 @@ def _label_rows(table: Table) -> tuple[_Labels, list[int]]:
     return labels, numbers
 
 
-def _is_called_max(grid: pl.DataFrame, row: int, cells: Sequence[str | None]) -> bool:
-    """Whether a row named Max is a student: it has a 0, or there are students both above and below it."""
-    names_in = grid.filter(pl.col("row") != row).select(
-        "row", pl.nth(cells.index(next(filter(None, cells))) + 1)
-    )
-    students = [
-        at
-        for at, name in names_in.rows()
-        if name and names.key_of(name) not in (*_LABELS, "min") and not re.search(STATISTIC, name)
-    ]
-    return bool(row and students) and ("0" in cells or students[0] < row < students[-1])
+def _is_student(grid: pl.DataFrame, row: int, cells: Sequence[str | None], at: int) -> bool:
+    """Whether a row named Max or Key is a person's: it is among students, or cannot be the full marks."""
+    others = {
+        place: names.key_of(name)
+        for place, name in grid.select("row", f"c{at}").drop_nulls().rows()
+        if place != row and not re.search(STATISTIC, name)
+    }
+    students = [place for place, key in others.items() if key not in (*_LABELS, "min")]
+    if not students or students[0] < row < students[-1]:
+        return bool(students)
+    is_second = row < students[-1] and any(_LABELS.get(key) == "out_of" for key in others.values())
+    has_other_name = sum(bool(re.match(r"\D{2}", cell or "")) for cell in cells) > 1
+    return str(cells[at]).lower() == "max" and ("0" in cells or has_other_name or is_second)
 
 
 def _holds_full_marks(table: Table, row: int, cells: Sequence[str | None]) -> bool:
@@ -199,14 +203,7 @@ def _item_columns(table: Table, settings: Settings, labels: _Labels) -> list[Ite
     columns = {at: _column(table, at, labels) for at in free_columns(table, settings) if table.header[at]}
     columns |= _with_bracketed_marks(table, columns)
     tagged = matching_names([column.item for column in columns.values()], settings.tagged_items)
-    others = set(map(names.key_of, _NOT_ITEMS))
-    stems = {
-        at: stem
-        for at in columns
-        if not _NOT_MARKS.search(stem := re.sub(r"\d+(\(?[a-z]\)?(?![a-z]))?", "#", columns[at].item.lower()))
-        and not re.search(names.SUMMARY, columns[at].item)
-        and names.key_of(columns[at].item) not in others
-    }
+    stems = _stems(table, columns)
     results = _result_columns(table, settings, {at: columns[at].out_of for at in stems})
     results |= {at for at in stems if columns[at].key}
     sizes = Counter(stems.values())
@@ -227,6 +224,23 @@ def _item_columns(table: Table, settings: Settings, labels: _Labels) -> list[Ite
     stated = {at for at in stems if columns[at].out_of or columns[at].kc}
     stated |= {at for at, column in columns.items() if column.item in tagged}
     return [columns[at] for at in sorted(stated | series | results)]
+
+
+def _stems(table: Table, columns: Mapping[int, ItemColumn]) -> dict[int, str]:
+    """The columns that may be items, and their names with # for each number."""
+    others = set(map(names.key_of, _NOT_ITEMS))
+    stems = {
+        at: stem
+        for at in columns
+        if not _NOT_MARKS.search(stem := re.sub(r"\d+(\(?[a-z]\)?(?![a-z]))?", "#", columns[at].item.lower()))
+        and not re.search(names.SUMMARY, columns[at].item)
+        and names.key_of(columns[at].item) not in others
+    }
+    return stems | {
+        at: table.keys[at]
+        for at in table.find_all(*_ALSO_SKILLS, among=columns)
+        if table.share(at, "^[01]$") == 1
+    }
 
 
 def _column(table: Table, at: int, labels: _Labels) -> ItemColumn:
@@ -329,8 +343,12 @@ def _summary_rows(table: Table, items: list[ItemColumn], label_rows: list[int]) 
     return []
 
 
-def _settle_repeated_students(rows: Answers) -> None:
+def _settle_repeated_students(table: Table, rows: Answers) -> None:
     """With dates and no quiz, a sheet in which most students come again has a quiz for each date."""
+    if "name" in rows.frame:
+        # With no id beside the name, two rows alike may be namesakes.
+        copies = table.grid.filter(~pl.struct(pl.exclude("row")).is_first_distinct())["row"]
+        rows.drop(pl.col("row").is_in(copies.implode()) & pl.col("student").is_not_null(), "repeated row")
     named = rows.frame.drop_nulls("student")
     repeats = len(named) - named.n_unique([role for role in ("student", "class", "quiz") if role in named])
     if "time" in named and "quiz" not in named and 3 * repeats > len(named):

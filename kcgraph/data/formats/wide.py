@@ -17,7 +17,7 @@ from kcgraph.errors import KcgraphError
 from kcgraph.wording import listed
 
 STATISTIC = (
-    rf"{names.SUMMARY}|\b(average|avg|mean|median|total)$"
+    rf"{names.SUMMARY}|\b(average|avg|total)$"
     r"|^(highest|lowest|minimum|count|range|mode|sd|st(d|andard)?\.? ?dev\w*|difficulty|discrimination)"
     r"\W*(score|mark|index)?$"
 )
@@ -103,7 +103,7 @@ def wide_answers(table: Table, settings: Settings, rows: Answers, items: Sequenc
     part = rows.parts[0]
     part.item_order = tuple(column.item for column in items)
     part.columns["item"] = " ... ".join(dict.fromkeys([items[0].item[:40], items[-1].item[:40]]))
-    if settings.unordered:
+    if settings.unordered or settings.columns.get("time") == "":
         rows.forget("time")
     return rows
 
