@@ -8,8 +8,9 @@ import pytest
 
 from kcgraph.evidence.answers.findings import Effects
 from kcgraph.evidence.answers.ordered import causes
+from kcgraph.evidence.answers.ordered.habits import Habits
 from kcgraph.evidence.answers.ordered.model import Course, Model, Shard, Visits
-from kcgraph.evidence.answers.ordered.sums import RIVALS, Screen, SetSums
+from kcgraph.evidence.answers.ordered.sums import EXPOSURE, MISFIT, RIVALS, Screen, SetSums
 from kcgraph.evidence.answers.support import Evidence, find_support, padded
 from kcgraph.kt.chain import Chains, Dynamics, backward, forward
 from kcgraph.kt.mastery_model import Cells
@@ -51,22 +52,42 @@ def test_a_sibling_does_not_stand_in_for_the_prerequisite_that_it_reveals():
 
 
 def test_a_pair_keeps_the_prior_without_data_and_falls_below_it_on_evidence_against():
-    found = rule({1: ([0], [0, -8])}, kcs=400)
+    found = rule({1: ([0], [0, -4])}, kcs=400)
     assert found.log_odds[5, 6] == pytest.approx(found.prior_log_odds)
-    assert found.log_odds[0, 1] == pytest.approx(found.prior_log_odds - 8, abs=0.1)
+    assert found.log_odds[0, 1] == pytest.approx(found.prior_log_odds - 4, abs=0.1)
+
+
+def gain(*, in_model=0.0, score_without=0.0, score=0.0, like=MISFIT, shared=0.0, exposure=-9.0):
+    """That of one candidate whose column has 60 as its square, and is also that of the rival ``like``."""
+    column = np.zeros(2 + len(RIVALS))
+    column[[1, 2 + MISFIT, 2 + like]] = in_model, 1, 1
+    head, cross = 60 * np.outer(column, column), np.column_stack([0 * column, 60 * column])
+    head[0] = head[:, 0] = score * column
+    cross[0, 1], one = score, np.ones((1, 1))
+    null = np.array([[0, score_without], [score_without, 60.0]])
+    sums = SetSums(head[None], cross[None], np.array([[0, 60.0]]), null[None])
+    return causes.weigh_sets(sums, causes.Odds(-5 * one, 0 * one, shared * one, exposure), 1)[0][0, 1]
 
 
 def test_a_parent_in_the_model_gains_no_more_than_its_score_without_it_allows():
-    def gain(score_without):
-        """The parent's column sums to 0 in the model that has it, and its square to 60."""
-        head, cross = np.zeros((1, 2 + len(RIVALS), 2 + len(RIVALS))), np.zeros((1, 2 + len(RIVALS), 2))
-        head[0, 1, 1] = cross[0, 1, 1] = 60
-        null = np.array([[[0, score_without], [score_without, 60.0]]])
-        sums, zero = SetSums(head, cross, np.array([[0, 60.0]]), null), np.zeros((1, 1))
-        return causes.weigh_sets(sums, causes.Odds(zero - 5, zero, zero, 0), 1)[0][0, 1]
+    assert gain(in_model=1, score_without=60) > 15
+    assert gain(in_model=1, score_without=10) < 1
 
-    assert gain(60) > 25
-    assert gain(10) < 1
+
+def test_a_link_that_is_only_exposure_counts_for_little_where_students_choose_their_kcs():
+    assert gain(score=60, like=EXPOSURE) > 12
+    assert gain(score=60, like=EXPOSURE, exposure=1.5) < 5
+
+
+def test_a_kc_that_shares_half_of_the_items_can_help_without_being_needed():
+    assert gain(score=60) > 15
+    assert gain(score=60, shared=0.5) < 1
+
+
+def test_students_who_meet_different_kcs_make_exposure_likely():
+    log = simulate_course(CourseSpec(kcs=12, students=200, answers=60)).log
+    by_age = log.of_answers((log.tag_kc < 6) | (log.student % 2 == 0))
+    assert Habits.of(log).exposure_log_odds < -3 < 0 < Habits.of(by_age).exposure_log_odds
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import numpy as np
 
 from kcgraph.arrays import Bools, Floats, Ints, Pair, logit
 from kcgraph.evidence.answers.findings import Effects, Findings, Support
-from kcgraph.graphs.dag import digraph, reachability
+from kcgraph.graphs.dag import digraph, reachability, transitive_reduction
 from kcgraph.optimizer.search import TableSearch
 from kcgraph.optimizer.table import LossTable, members
 
@@ -24,6 +24,10 @@ FEWEST_EDGES = 0.25
 """The number of edges that is expected of a course that shows none."""
 EFFECT_SD = 0.7
 """Prerequisites differ in their effect by this share of the typical one."""
+MOST_AGAINST = 5.0
+"""The most that the answers take from a pair's log odds, as they miss a prerequisite that everyone has."""
+FEWEST_PAIRS = 12
+"""A smaller course counts as this many pairs, so that an edge is never likely beforehand."""
 NULL_PAIRS = 5
 """The empirical null is drawn toward the theoretical one, as if by so many more pairs."""
 
@@ -44,6 +48,8 @@ class Evidence:
     effects: Effects
     tilt: Floats | float = 0.0
     """(kcs, width) What is added to a candidate's prior log odds."""
+    forbidden: int = 0
+    """The number of pairs that the user has ruled out."""
 
     def log_weights(self, prior_log_odds: float) -> Floats:
         """(kcs, 2 ** width) Each set's log posterior, up to a constant for its KC."""
@@ -67,29 +73,33 @@ def find_support(evidence: Evidence, credence: Floats | float = 1.0) -> Findings
     """
     prior = fit_prior(evidence)
     edges = best_graph(evidence, prior)
-    reach = reachability(digraph(len(evidence.candidates), edges))
-    log_odds, tilt = (np.full(reach.shape, fill, np.float32) for fill in (-np.inf, 0))
-    listed = evidence.candidates >= 0
+    kcs, listed = len(evidence.candidates), evidence.candidates >= 0
+    log_odds, tilt = (np.full((kcs, kcs), fill, np.float32) for fill in (-np.inf, 0))
     pairs = evidence.candidates[listed], np.nonzero(listed)[0]
-    log_odds[pairs] = _conditional_log_odds(evidence, prior, reach)[listed]
     tilt[pairs] = np.broadcast_to(evidence.tilt, listed.shape)[listed]
 
-    chance = np.exp(-np.logaddexp(0, np.logaddexp(0, log_odds.T) - log_odds)) * credence * (1 - SURPRISE)
-    lead = {(a, b): log_odds[a, b] - log_odds[b, a] for a, b in edges if chance[a, b]}
-    supported = _discoveries(
-        {e: Support(float(chance[e]), bool(lead[e] >= DIRECTION_LOG_ODDS)) for e in lead}
-    )
+    def chances(graph: Sequence[Pair]) -> Floats:
+        log_odds[pairs] = _conditional_log_odds(evidence, prior, reachability(digraph(kcs, graph)))[listed]
+        return np.exp(-np.logaddexp(0, np.logaddexp(0, log_odds.T) - log_odds)) * credence * (1 - SURPRISE)
+
+    # A doubtful edge must not make others indirect, so all are weighed again without it.
+    chance = chances(edges)
+    chance = chances([edge for edge in edges if chance[edge] >= LEAST_CHANCE])
+    likely = transitive_reduction(kcs, [edge for edge in edges if chance[edge] >= LEAST_CHANCE])
+    known = {(a, b): bool(log_odds[a, b] - log_odds[b, a] >= DIRECTION_LOG_ODDS) for a, b in likely}
+    supported = _discoveries({edge: Support(float(chance[edge]), known[edge]) for edge in likely})
     # A pair that was not shortlisted is no likelier than it was, and less so if its effect is clearly absent.
     direct = prior + np.minimum(_log_bayes_factors(evidence.effects, supported), 0)
     direct[pairs] = logit(chance[pairs].astype(float), margin=1e-12) - tilt[pairs]
+    direct = np.maximum(direct, prior - MOST_AGAINST)
     return Findings(supported, evidence.effects, direct, prior, {}, None if supported else NO_SIGN)
 
 
 def _discoveries(edges: Mapping[Pair, Support]) -> dict[Pair, Support]:
-    """The likeliest edges, as many as are each likely and, between them, rarely false."""
+    """The likeliest edges, as many as are between them rarely false."""
     ranked = sorted(edges, key=lambda pair: -edges[pair].chance)
     chances = np.array([edges[pair].chance for pair in ranked])
-    passes = (chances >= LEAST_CHANCE) & (np.cumsum(1 - chances - FALSE_DISCOVERIES) <= 0)
+    passes = np.cumsum(1 - chances - FALSE_DISCOVERIES) <= 0
     return {pair: edges[pair] for pair in sorted(ranked[: passes.sum()])}
 
 
@@ -105,7 +115,7 @@ def overdispersion(z: Floats, error: Floats) -> float:
 def fit_prior(evidence: Evidence) -> float:
     """The log odds that a pair is an edge, by empirical Bayes: those that the posterior chances bear out."""
     kcs, width = evidence.candidates.shape
-    pairs, size = max(kcs * (kcs - 1), 20), members(width).sum(axis=1)
+    pairs, size = max(kcs * (kcs - 1) - evidence.forbidden, FEWEST_PAIRS), members(width).sum(axis=1)
     edges = 0.0
     for _ in range(8):
         prior = float(logit(np.array(min((edges + FEWEST_EDGES) / pairs, 0.2)), margin=0))

@@ -24,8 +24,8 @@ from kcgraph.optimizer.table import members
 
 MISFIT_SD = 0.07
 """No model is exact, so an unrelated KC has an effect of about this share of a prerequisite's."""
-SHARED_SD = 1.5
-"""A KC has more for the share of items that it is in too: it helps with those, and success teaches."""
+SHARED_SD = 5.0
+"""And this times the squared share of the items that it is in too, as success on those teaches both."""
 TRAIT_SDS = (0.02, 0.1, 0.3)
 """How strongly KCs may share traits, such as a topic's ability. The likeliest is taken for the course."""
 LONE_SDS = {RESULTS: 0.4, EXPOSURE: 1.5, CARRY_OVER: 2.0}
@@ -58,7 +58,7 @@ def weigh_sets(sums: SetSums, odds: Odds, overdispersion: float) -> tuple[Floats
     The members of a set act as a product or as a sum, in whichever share of the KCs is likeliest.
     """
     kcs, width = odds.prior.shape
-    member, misfit = np.tile(members(width), (2, 1)), np.hypot(MISFIT_SD, SHARED_SD * odds.shared)
+    member, misfit = np.tile(members(width), (2, 1)), np.hypot(MISFIT_SD, SHARED_SD * odds.shared**2)
     prior, whole = (odds.prior + odds.forward) @ member.T, _both_forms(sums, width, overdispersion)
     small = member.sum(axis=1) <= 2
     pilot = _Net(whole.head, whole.cross[:, :, small], whole.squares[:, small], 0)

@@ -28,7 +28,7 @@ from kcgraph.progress import Progress
 from kcgraph.workers import Workers
 
 CANDIDATES = 8
-LENIENCE = 1.5
+LENIENCE = 1.7
 """Added to the prior log odds between turns. A doubtful parent must be in the model to get a fair test."""
 LIKELY_TWINS = 0.8
 TWIN_Z = 3.0
@@ -82,7 +82,7 @@ class _Cohort:
     def __init__(self, log: Log, students: Ints, forbidden: Collection[Pair], workers: Workers) -> None:
         self._log, self._workers, kcs = log, workers, len(log.kcs)
         self.answers = int(np.diff(log.student_start)[students].sum())
-        self._allowed = np.ones((kcs, kcs), bool)
+        self._allowed, self._forbidden = np.ones((kcs, kcs), bool), len(forbidden)
         self._allowed[_indices(forbidden)] = False
         fitted = enough(log, students, max(FITTED_ANSWERS, FITTED_ANSWERS_PER_KC * kcs))
         sample, course = log.of_students(fitted), Course.of(log)
@@ -113,7 +113,9 @@ class _Cohort:
         promise = np.where(linked, np.inf, promise * np.abs(promise) / 2 + self._habits.nearness(edges))
         candidates = _best(promise, self._allowed & testable & (directions.forward > 0.02))
         spread = overdispersion(beside.z[is_null], beside.error[is_null])
-        turn = _Turn(model, self._habits, edges, linked, candidates, self._by_practice, spread)
+        turn = _Turn(
+            model, self._habits, edges, linked, candidates, self._by_practice, spread, self._forbidden
+        )
         sets = reduce(add, self._workers.map(partial(SetSums.of, model, candidates), readings))
         return turn, _Sums(alone, sets)
 
@@ -148,16 +150,16 @@ class _Turn:
     by_practice: Floats
     """The z score of each pair, from the prerequisite's amount of practice alone."""
     overdispersion: float
+    forbidden: int
 
     def likely_edges(self, sums: _Sums) -> list[Pair]:
         # Edges that the model still lacks widen the empirical null, so only part of it counts here.
         evidence, _, _ = replace(self, overdispersion=self.overdispersion**0.5)._weigh(sums)
-        return best_graph(evidence, fit_prior(evidence) + LENIENCE)
+        return best_graph(evidence, (fit_prior(evidence) + self._sparse_log_odds) / 2 + LENIENCE)
 
     def findings(self, log: Log, sums: _Sums) -> Findings:
         evidence, directions, carries_over = self._weigh(sums)
-        precedence = self._square(self.habits.precedence(self.candidates))
-        findings = find_support(evidence, directions.forward * (1 - directions.both) * precedence)
+        findings = find_support(evidence, directions.forward * (1 - directions.both))
         alone = evidence.gain[:, 1 << np.arange(self.candidates.shape[1])] + findings.prior_log_odds
         alike = np.maximum(self._square(sigmoid(alone)) * directions.both, self._square(carries_over))
         is_twin = (alike > LIKELY_TWINS) & (evidence.effects.effect > TWIN_Z * evidence.effects.error)
@@ -187,7 +189,7 @@ class _Turn:
         effects = Effects(
             tests.coefficient * unit, tests.error * unit * self.overdispersion**0.5, tests.students
         )
-        return Evidence(self.candidates, gain, effects, tilt), directions, carries_over
+        return Evidence(self.candidates, gain, effects, tilt, self.forbidden), directions, carries_over
 
     def _square(self, values: Floats) -> Floats:
         """From (kcs, width) values of the candidates. Other pairs get 0."""

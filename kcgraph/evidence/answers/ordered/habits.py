@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from kcgraph.arrays import Floats, Ints, Pair, sigmoid
+from kcgraph.arrays import Floats, Ints, Pair
 from kcgraph.data.log import Log
 
 LEAST_ORDER = 0.1
@@ -18,16 +18,12 @@ PRIOR_EDGES = 1.5
 SELECTIVE = 0.02
 """The mean squared correlation between meeting one KC and another, in a log where students differ in what
 they meet, as by age or choice. It is near 0 where all follow one course."""
-REVIEW = 0.3
-"""Where fewer of the students start with the prerequisite, they are probably going back to review."""
 
 
 @dataclass(frozen=True, eq=False)
 class Habits:
     """Square arrays are [prerequisite, dependent]."""
 
-    started: Floats
-    """(kcs, students) The place of the first answer, or NaN."""
     rank: Ints | None
     """(kcs,) The teaching order, if there is one."""
     shared: Floats
@@ -38,15 +34,13 @@ class Habits:
     @classmethod
     def of(cls, log: Log) -> Habits:
         shape = len(log), len(log.kcs)
-        started = np.full((len(log.kcs), len(log.students)), np.nan, np.float32)
-        np.fmin.at(
-            started, (log.tag_kc, log.student[log.tag_answer]), log.place[log.tag_answer].astype(np.float32)
-        )
+        met = np.zeros((len(log.kcs), len(log.students)), np.float32)
+        met[log.tag_kc, log.student[log.tag_answer]] = 1
         tags = csr_array((np.ones(len(log.tag_kc), np.float32), log.tag_kc, log.tag_start), shape)
         together = (tags.T @ tags).toarray()
-        selection = np.clip(_mean_squared_correlation(np.isfinite(started)) / SELECTIVE, 0.1, 1.5)
+        selection = np.clip(_mean_squared_correlation(met) / SELECTIVE, 0.1, 1.5)
         shared = together / np.maximum(together.diagonal(), 1)
-        return cls(started, _teaching_order(log), shared, 4 * float(np.log(selection)))
+        return cls(_teaching_order(log), shared, 4 * float(np.log(selection)))
 
     def nearness(self, edges: Sequence[Pair]) -> Floats:
         """What a pair's distance in the teaching order adds to its prior log odds.
@@ -65,12 +59,6 @@ class Habits:
         log_odds = np.log((seen + PRIOR_EDGES) / (expected + PRIOR_EDGES)).astype(np.float32)
         return log_odds[band][rank - rank[:, None] + kcs - 1]
 
-    def precedence(self, candidates: Ints) -> Floats:
-        """(kcs, width) The chance that each candidate comes early enough to be a prerequisite."""
-        leads = (self.started - self.started[column] for column in candidates.T)
-        shares = [((lead >= 0).sum(axis=1) + 1) / (np.isfinite(lead).sum(axis=1) + 2) for lead in leads]
-        return sigmoid(25 * (np.transpose(shares) - REVIEW))
-
 
 def _teaching_order(log: Log) -> Ints | None:
     kcs = len(log.kcs)
@@ -81,9 +69,9 @@ def _teaching_order(log: Log) -> Ints | None:
     return np.argsort(np.argsort(usual, kind="stable")).astype(np.int32)
 
 
-def _mean_squared_correlation(rows: np.ndarray) -> float:
+def _mean_squared_correlation(rows: Floats) -> float:
     """Between different rows, beyond chance. A row counts by its variance."""
-    centred = rows - rows.mean(axis=1, keepdims=True, dtype=np.float32)
+    centred = rows - rows.mean(axis=1, keepdims=True)
     products = centred @ centred.T
     own = (products.diagonal() ** 2).sum()
     return float(((products**2).sum() - own) / (products.trace() ** 2 - own + 1) - 1 / rows.shape[1])
