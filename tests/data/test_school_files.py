@@ -75,6 +75,8 @@ def test_statistics_are_no_students(write, rows):
     "text",
     [
         "Name,Q1,Q2\nAna,1,0\nMax,1,1\nBen,0,0\n",
+        "Name,Q1 (2),Q2 (2)\nAna,2,0\nBen,0,2\nMax,2,1\n",
+        "Name,Q1,Q2\nAna,1,1\nBen,0,1\nMax,1,0.5\n",
         "Name,Q1,Q2\nMax,0,1\nAna,1,0\nBen,0,0\n",
         "Name,Q1,Q2\nOut of,4,4\nMax,2,3\nJo,4,1\nAna,0,2\n",
         "First name,Last name,Q1,Q2\nMax,Abel,1,1\nJo,Bo,0,1\nAna,Li,0,0\n",

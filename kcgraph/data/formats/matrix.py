@@ -137,7 +137,7 @@ def _label_rows(table: Table) -> tuple[_Labels, list[int]]:
         filled = [cell for cell in cells if cell] or [""]
         first = filled[0] if names.key_of(filled[0]) in _LABELS else filled[-1]
         role = _LABELS.get(names.key_of(first))
-        if row and first.lower() in _ALSO_PEOPLE and _is_student(grid, row, cells, cells.index(first)):
+        if row and first.lower() in _ALSO_PEOPLE and _is_student(table, row, cells, cells.index(first)):
             continue
         if role and len(filled) > (2 if role in ("quiz", "date") else 1):
             cells[cells.index(first)] = None
@@ -158,19 +158,25 @@ def _label_rows(table: Table) -> tuple[_Labels, list[int]]:
     return labels, numbers
 
 
-def _is_student(grid: pl.DataFrame, row: int, cells: Sequence[str | None], at: int) -> bool:
+def _is_student(table: Table, row: int, cells: Sequence[str | None], at: int) -> bool:
     """Whether a row named Max or Key is a person's: it is among students, or cannot be the full marks."""
     others = {
         place: names.key_of(name)
-        for place, name in grid.select("row", f"c{at}").drop_nulls().rows()
+        for place, name in table.grid.select("row", f"c{at}").drop_nulls().rows()
         if place != row and not re.search(STATISTIC, name)
     }
     students = [place for place, key in others.items() if key not in (*_LABELS, "min")]
     if not students or students[0] < row < students[-1]:
         return bool(students)
-    is_second = row < students[-1] and any(_LABELS.get(key) == "out_of" for key in others.values())
-    has_other_name = sum(bool(re.match(r"\D{2}", cell or "")) for cell in cells) > 1
-    return str(cells[at]).lower() == "max" and ("0" in cells or has_other_name or is_second)
+    if str(cells[at]).lower() != "max":
+        return False
+    are_stated = any(_LABELS.get(key) == "out_of" for key in others.values()) and row < students[-1]
+    are_stated |= any(map(_FULL_MARK.fullmatch, table.header))
+    are_stated |= sum(map(bool, map(_BRACKETED_NUMBER.fullmatch, table.header))) > 1
+    has_surname = sum(bool(re.match(r"\D{2}", cell or "")) for cell in cells) > 1
+    marks = table.grid.filter(pl.col("row").is_in([row, *students])).select("row", number(pl.exclude("row")))
+    beaten = marks.select((pl.exclude("row") > pl.exclude("row").filter(pl.col("row") == row).first()).sum())
+    return are_stated or has_surname or "0" in cells or max(beaten.row(0)) > 1
 
 
 def _holds_full_marks(table: Table, row: int, cells: Sequence[str | None]) -> bool:
