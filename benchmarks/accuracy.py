@@ -17,8 +17,7 @@ from benchmarks import cases
 from benchmarks.cases import Case, Edges
 from benchmarks.common import markdown_table
 from benchmarks.peers import PEERS, Peer
-from kcgraph.data.frame import log_frame
-from kcgraph.data.log import Log
+from kcgraph.data.log import Log, log_frame
 from kcgraph.data.read import read_log
 from kcgraph.data.sampling import shuffled
 from kcgraph.graphs.comparison import compare_edges

@@ -13,7 +13,7 @@ import polars as pl
 
 import kcgraph
 from benchmarks.common import markdown_table
-from kcgraph.data.frame import log_frame
+from kcgraph.data.log import log_frame
 from kcgraph.graphs.graph import Edge, KCGraph
 from kcgraph.kt.ids import positions
 from kcgraph.kt.proficiency import ProficiencyTracer

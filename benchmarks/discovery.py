@@ -10,7 +10,7 @@ import polars as pl
 
 import kcgraph
 from benchmarks.common import markdown_table
-from kcgraph.data.frame import log_frame
+from kcgraph.data.log import log_frame
 from kcgraph.data.read import read_log
 
 SEEDS = (101, 102, 103)

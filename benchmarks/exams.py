@@ -19,8 +19,7 @@ from benchmarks.common import markdown_table
 from benchmarks.peers import Edges
 from kcgraph.arrays import Bools, Floats, sigmoid
 from kcgraph.data.build import build_log
-from kcgraph.data.frame import log_frame
-from kcgraph.data.log import Log
+from kcgraph.data.log import Log, log_frame
 from kcgraph.graphs.comparison import compare_edges
 from kcgraph.simulator.courses import simulate_course
 from kcgraph.simulator.spec import CourseSpec

@@ -12,8 +12,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.common import markdown_table
-from kcgraph.data.frame import log_frame
-from kcgraph.data.log import KC_SEPARATOR, Log
+from kcgraph.data.log import KC_SEPARATOR, Log, log_frame
 from kcgraph.data.read import read_log
 from kcgraph.kt.metrics import auc
 from kcgraph.kt.proficiency import ProficiencyTracer

@@ -16,7 +16,7 @@ import polars as pl
 
 from benchmarks.common import markdown_table, measured
 from kcgraph.cli.main import main as kcgraph
-from kcgraph.data.frame import log_frame
+from kcgraph.data.log import log_frame
 from kcgraph.simulator.courses import Course, simulate_course
 from kcgraph.simulator.spec import CourseSpec
 

@@ -20,7 +20,7 @@ import kcgraph
 from benchmarks.common import OUT, markdown_table, measured
 from benchmarks.diagnosis import on_true_graph
 from kcgraph.api.student import Student
-from kcgraph.data.frame import log_frame
+from kcgraph.data.log import log_frame
 from kcgraph.run import Run
 from kcgraph.simulator.courses import Course, simulate_course
 from kcgraph.simulator.spec import CourseSpec

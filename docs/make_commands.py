@@ -2,10 +2,9 @@
 
 from argparse import SUPPRESS, Action, ArgumentParser
 from collections import Counter
-from importlib import import_module
 from pathlib import Path
 
-from kcgraph.cli.main import COMMANDS
+from kcgraph.cli.main import COMMANDS, add_command
 
 PAGE = Path(__file__).with_name("commands.md")
 OWN_GROUPS = ("positional arguments", "options")
@@ -15,7 +14,7 @@ def reference() -> str:
     """The page. A group of flags that several commands share stands once, at the end."""
     parsers = {name: ArgumentParser(add_help=False) for name in COMMANDS}
     for name, parser in parsers.items():
-        import_module(f"kcgraph.cli.{name}").add_arguments(parser)
+        add_command(parser, name)
     uses = Counter(group.title for parser in parsers.values() for group in parser._action_groups)
     shared: dict[str, list[Action]] = {}
     parts = ["# Commands", "This page is made from `--help` by `make docs`."]
@@ -42,7 +41,8 @@ def _sentence(text: str) -> str:
 def _lines(actions: list[Action]) -> str:
     def line(action: Action) -> str:
         value = "" if action.nargs == 0 else action.metavar or action.dest.upper()
-        return f"- `{' '.join([*action.option_strings[:1], value]).strip()}`: {(action.help or '') % vars(action)}"
+        usage = " ".join([*action.option_strings[:1], value]).strip()
+        return f"- `{usage}`: {(action.help or '') % vars(action)}"
 
     return "\n".join(line(action) for action in actions if action.help != SUPPRESS)
 

@@ -1,4 +1,4 @@
-"""From a log to its graph. ``learn``, ``audit``, the held-out test and the repeats all call ``infer``."""
+"""From a log to its graph. ``learn``, its held-out test and its repeats all call ``infer``."""
 
 from __future__ import annotations
 

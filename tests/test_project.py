@@ -72,8 +72,8 @@ def test_imports_run_one_way():
 
 def test_help_loads_no_numerical_library():
     script = (
-        "import sys; from kcgraph.cli.main import COMMANDS, build_parser; "
-        "[build_parser([name]).format_help() for name in COMMANDS]; "
+        "import sys; from kcgraph.cli.main import build_parser; "
+        "build_parser().format_help(); "
         "print(sorted({'numpy', 'polars', 'pydantic'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"

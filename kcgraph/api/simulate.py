@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from kcgraph.data.frame import log_frame
+from kcgraph.data.log import log_frame
 from kcgraph.errors import check_not_negative
 from kcgraph.files import OutputFolder, PathLike, write_csv
 from kcgraph.simulator.courses import simulate_course

@@ -6,10 +6,10 @@ import io
 import os
 import sys
 from collections.abc import Sequence
-from importlib import import_module
 from typing import NoReturn
 
 from kcgraph import __version__
+from kcgraph.cli import maps, research, students
 from kcgraph.errors import KcgraphError
 
 COMMANDS = {
@@ -29,11 +29,12 @@ COMMANDS = {
     "experiment": "rerun the MAS-KCL paper's study, with any models",
     "simulate": "make a course whose graph is known",
 }
-"""Each is a module of this package with ``add_arguments(parser)`` and ``run(args)``."""
+"""Each has the functions ``NAME_arguments(parser)`` and ``run_NAME(args)``."""
+_FUNCTIONS = vars(maps) | vars(students) | vars(research)
 
 
-def build_parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
-    """The parser for a command line. Only the chosen command's module is imported."""
+def build_parser() -> argparse.ArgumentParser:
+    """The parser of all commands."""
     parser = argparse.ArgumentParser(
         prog="kcgraph", description="Learn which skills depend on which, and why a student is stuck."
     )
@@ -41,17 +42,20 @@ def build_parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
-        if name in arguments[:1]:
-            module = import_module(f"kcgraph.cli.{name}")
-            module.add_arguments(command)
-            command.set_defaults(run_command=module.run)
+        add_command(command, name)
     return parser
+
+
+def add_command(parser: argparse.ArgumentParser, name: str) -> None:
+    """Give a parser the arguments of one command."""
+    _FUNCTIONS[f"{name}_arguments"](parser)
+    parser.set_defaults(run_command=_FUNCTIONS[f"run_{name}"])
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
     arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
-    args = build_parser(arguments).parse_args(arguments)
+    args = build_parser().parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+import polars as pl
 
 from kcgraph.arrays import Bools, Floats, Ints, spans, starts_of
 
@@ -124,3 +125,19 @@ class Log:
             time=None if self.time is None else self.time[answers],
             code=None if self.code is None else self.code[answers],
         )
+
+
+def log_frame(log: Log) -> pl.DataFrame:
+    """``student, item, kc, correct`` and, where the log has one, ``time``."""
+    tags = pl.DataFrame({"answer": log.tag_answer, "kc": pl.Series(log.kcs).gather(log.tag_kc)})
+    if len(tags) > len(log):
+        tags = tags.group_by("answer", maintain_order=True).agg(pl.col("kc").str.join(KC_SEPARATOR))
+    columns = {
+        "student": pl.Series(log.students).gather(log.student),
+        "item": pl.Series(log.items).gather(log.item),
+        "kc": tags["kc"],
+    }
+    for name, values in (("correct", log.correct), ("time", log.time)):
+        if values is not None:
+            columns[name] = pl.Series(values if np.any(values % 1) else values.astype(np.int64))
+    return pl.DataFrame(columns)

@@ -12,7 +12,7 @@ import polars as pl
 import pytest
 
 from kcgraph.cli.main import main
-from kcgraph.data.frame import log_frame
+from kcgraph.data.log import log_frame
 from kcgraph.simulator.courses import simulate_course
 from kcgraph.simulator.spec import CourseSpec
 from tests.agents.models import completion, error

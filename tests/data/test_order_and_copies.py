@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from kcgraph.data.frame import log_frame
+from kcgraph.data.log import log_frame
 from kcgraph.data.read import read_log
 from kcgraph.errors import KcgraphError
 from kcgraph.simulator.courses import simulate_course

@@ -10,7 +10,7 @@ import pytest
 
 from kcgraph import KcgraphError, diagnose
 from kcgraph.cli.main import main
-from kcgraph.data.frame import log_frame
+from kcgraph.data.log import log_frame
 from kcgraph.diagnosis.gates import GateModel
 from kcgraph.graphs.graph import Edge
 from kcgraph.kt.proficiency import ProficiencyTracer

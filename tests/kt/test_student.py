@@ -9,7 +9,7 @@ import pytest
 
 from kcgraph import KcgraphError
 from kcgraph.api.student import Student
-from kcgraph.data.frame import log_frame
+from kcgraph.data.log import log_frame
 from kcgraph.data.read import read_log
 from kcgraph.kt.proficiency import ProficiencyTracer
 from kcgraph.kt.tables import mastery_table

@@ -9,7 +9,7 @@ from kcgraph import KcgraphError
 from kcgraph.api import plan as api
 from kcgraph.api.plan import plan
 from kcgraph.cli.main import main
-from kcgraph.data.frame import log_frame
+from kcgraph.data.log import log_frame
 from kcgraph.data.read import read_log
 from kcgraph.kt.proficiency import ProficiencyTracer
 from kcgraph.kt.tables import mastery_table
