@@ -78,7 +78,7 @@ def simulated(name: str, spec: CourseSpec, seeds: range) -> Iterator[Case]:
 
 
 def stored(data: Path) -> Iterator[Case]:
-    """The courses of the benchmark data folder. The four of ``pkt`` share a name."""
+    """The courses of the benchmark data folder. Those of ``pkt`` share a name."""
     for folder in [
         *sorted(data.glob("simulated/*")),
         *sorted(data.glob("pkt/*")),

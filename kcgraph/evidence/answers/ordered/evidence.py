@@ -82,7 +82,7 @@ class _Cohort:
     def __init__(self, log: Log, students: Ints, forbidden: Collection[Pair], workers: Workers) -> None:
         self._log, self._workers, kcs = log, workers, len(log.kcs)
         self.answers = int(np.diff(log.student_start)[students].sum())
-        self._allowed, self._forbidden = np.ones((kcs, kcs), bool), len(forbidden)
+        self._allowed = np.ones((kcs, kcs), bool)
         self._allowed[_indices(forbidden)] = False
         fitted = enough(log, students, max(FITTED_ANSWERS, FITTED_ANSWERS_PER_KC * kcs))
         sample, course = log.of_students(fitted), Course.of(log)
@@ -113,9 +113,7 @@ class _Cohort:
         promise = np.where(linked, np.inf, promise * np.abs(promise) / 2 + self._habits.nearness(edges))
         candidates = _best(promise, self._allowed & testable & (directions.forward > 0.02))
         spread = overdispersion(beside.z[is_null], beside.error[is_null])
-        turn = _Turn(
-            model, self._habits, edges, linked, candidates, self._by_practice, spread, self._forbidden
-        )
+        turn = _Turn(model, self._habits, edges, linked, candidates, self._by_practice, spread, self._allowed)
         sets = reduce(add, self._workers.map(partial(SetSums.of, model, candidates), readings))
         return turn, _Sums(alone, sets)
 
@@ -150,7 +148,8 @@ class _Turn:
     by_practice: Floats
     """The z score of each pair, from the prerequisite's amount of practice alone."""
     overdispersion: float
-    forbidden: int
+    allowed: Bools
+    """All pairs but the forbidden ones."""
 
     def likely_edges(self, sums: _Sums) -> list[Pair]:
         # Edges that the model still lacks widen the empirical null, so only part of it counts here.
@@ -159,9 +158,10 @@ class _Turn:
 
     def findings(self, log: Log, sums: _Sums) -> Findings:
         evidence, directions, carries_over = self._weigh(sums)
-        findings = find_support(evidence, directions.forward * (1 - directions.both))
+        both = directions.both * (self.allowed & self.allowed.T)
+        findings = find_support(evidence, directions.forward * (1 - both))
         alone = evidence.gain[:, 1 << np.arange(self.candidates.shape[1])] + findings.prior_log_odds
-        alike = np.maximum(self._square(sigmoid(alone)) * directions.both, self._square(carries_over))
+        alike = np.maximum(self._square(sigmoid(alone)) * both, self._square(carries_over))
         is_twin = (alike > LIKELY_TWINS) & (evidence.effects.effect > TWIN_Z * evidence.effects.error)
         twins: dict[Pair, Twinship] = {
             (a, b): "same skill" if is_one_skill(log, (a, b)) else "mutual"
@@ -189,7 +189,11 @@ class _Turn:
         effects = Effects(
             tests.coefficient * unit, tests.error * unit * self.overdispersion**0.5, tests.students
         )
-        return Evidence(self.candidates, gain, effects, tilt, self.forbidden), directions, carries_over
+        return (
+            Evidence(self.candidates, gain, effects, tilt, int((~self.allowed).sum())),
+            directions,
+            carries_over,
+        )
 
     def _square(self, values: Floats) -> Floats:
         """From (kcs, width) values of the candidates. Other pairs get 0."""

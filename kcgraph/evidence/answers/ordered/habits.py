@@ -17,7 +17,9 @@ PRIOR_EDGES = 1.5
 """Added to the seen and the expected edges at each distance, so that a few edges change little."""
 SELECTIVE = 0.02
 """The mean squared correlation between meeting one KC and another, in a log where students differ in what
-they meet, as by age or choice. It is near 0 where all follow one course."""
+they meet, as by age or choice."""
+ONE_COURSE = 0.25
+"""Below this share of that, all follow one course, and exposure is no rival."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,9 +40,10 @@ class Habits:
         met[log.tag_kc, log.student[log.tag_answer]] = 1
         tags = csr_array((np.ones(len(log.tag_kc), np.float32), log.tag_kc, log.tag_start), shape)
         together = (tags.T @ tags).toarray()
-        selection = np.clip(_mean_squared_correlation(met) / SELECTIVE, 0.1, 1.5)
+        selection = min(_mean_squared_correlation(met) / SELECTIVE, 1.5)
+        exposure_log_odds = 4 * float(np.log(selection)) if selection > ONE_COURSE else -1e4
         shared = together / np.maximum(together.diagonal(), 1)
-        return cls(_teaching_order(log), shared, 4 * float(np.log(selection)))
+        return cls(_teaching_order(log), shared, exposure_log_odds)
 
     def nearness(self, edges: Sequence[Pair]) -> Floats:
         """What a pair's distance in the teaching order adds to its prior log odds.
