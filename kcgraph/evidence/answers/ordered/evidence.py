@@ -57,6 +57,7 @@ def ordered_findings(
     for _ in range(np.clip(TURN_ANSWERS // cohort.answers, FEWEST_TURNS, MOST_TURNS) - 1):
         if (edges := turn.likely_edges(sums)) == turn.edges:
             break
+        progress("Weighing them again, with the likely prerequisites in the model")
         turn, sums = cohort.take_turn(edges)
     trained = cohort.joined_by(students[0][len(kept) :], turn, sums)
     return turn.findings(log, cohort.joined_by(students[1], turn, trained)), partial(
