@@ -15,10 +15,9 @@ import kcgraph
 from benchmarks.common import markdown_table
 from kcgraph.data.log import log_frame
 from kcgraph.graphs.graph import Edge, KCGraph
-from kcgraph.kt.ids import positions
 from kcgraph.kt.proficiency import ProficiencyTracer
 from kcgraph.kt.tables import mastery_table
-from kcgraph.kt.tracer import FitOptions
+from kcgraph.kt.tracer import FitOptions, positions
 from kcgraph.run import Run
 from kcgraph.simulator.courses import Course, simulate_course
 from kcgraph.simulator.spec import CourseSpec
@@ -40,7 +39,9 @@ ORACLE_STUDENTS = 150
 def on_true_graph(run: Run, course: Course) -> Run:
     """The run as it would be had ``learn`` found exactly the true edges."""
     edges = tuple(Edge(*edge, "required", 1.0, "user") for edge in course.truth)
-    tracer = ProficiencyTracer.fit(course.log, FitOptions(edges=dict.fromkeys(course.truth, 1.0)))
+    tracer = ProficiencyTracer.fit(
+        course.log, FitOptions(edges=dict.fromkeys(course.truth, 1.0), root_causes=True)
+    )
     graph = KCGraph(run.kc_graph.kcs, edges)
     return replace(run, kc_graph=graph, fitted=tracer, mastery=mastery_table(tracer, course.log))
 

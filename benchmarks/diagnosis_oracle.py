@@ -11,7 +11,7 @@ import numba
 import numpy as np
 
 from kcgraph.arrays import Floats, Ints
-from kcgraph.kt.ids import positions
+from kcgraph.kt.tracer import positions
 from kcgraph.simulator.courses import Course
 
 SWEEPS, BURN_IN = 110, 10

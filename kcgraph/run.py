@@ -62,6 +62,8 @@ _MASTERY_COLUMNS = {
     "success_rate": pl.Float64,
     "state": pl.String,
 }
+_ROOT_CHANCE = {"root_chance": pl.Float64}
+"""Only some tracers give this column."""
 
 
 @dataclass(eq=False, repr=False)
@@ -234,13 +236,13 @@ def _copy_format_1(folder: Path) -> None:
 
 
 def _read_mastery(path: Path) -> pl.DataFrame:
-    mastery = pl.read_csv(path, schema_overrides=_MASTERY_COLUMNS, glob=False)
+    mastery = pl.read_csv(path, schema_overrides=_MASTERY_COLUMNS | _ROOT_CHANCE, glob=False)
     if "state" not in mastery.columns:  # Format 1.
         mastered = pl.col("mastery") >= _FORMAT_1_THRESHOLD
         mastery = mastery.with_columns(
             state=pl.when(mastered).then(pl.lit("mastered")).otherwise(pl.lit("weak"))
         )
-    mastery = mastery.select(*_MASTERY_COLUMNS)
+    mastery = mastery.select(*_MASTERY_COLUMNS, *_ROOT_CHANCE.keys() & mastery.columns)
     if mastery.is_empty() or any(column.has_nulls() for column in mastery):
         raise ValueError("cells are missing")
     escaped = [name for name in ("student", "kc") if mastery[name].str.starts_with("'").any()]

@@ -18,13 +18,12 @@ from kcgraph.errors import KcgraphError, check_not_negative
 from kcgraph.files import OutputFolder, PathLike, write_csv
 from kcgraph.kt import subsets
 from kcgraph.kt.blame import assign_blame
-from kcgraph.kt.ids import unseen
 from kcgraph.kt.labels import kc_scores, read_kc_labels
 from kcgraph.kt.metrics import auc, log_loss
 from kcgraph.kt.registry import DEFAULT_PREDICTOR, MASTERED, check_threshold, tracer_class, tracer_name
 from kcgraph.kt.storage import ARRAYS_FILE, FORMAT_VERSION, SETTINGS_FILE, load_tracer, save_tracer
 from kcgraph.kt.tables import blame_table, mastery_steps, mastery_table, prediction_table, student_index
-from kcgraph.kt.tracer import FitOptions, Trace, Tracer
+from kcgraph.kt.tracer import FitOptions, Trace, Tracer, unseen
 from kcgraph.progress import Progress, silent
 from kcgraph.wording import counted, first_few, printable
 

@@ -58,7 +58,8 @@ def measure(
 
     ``edges`` has each edge's chance, which is 1 for a required edge. Only the likely ones inform mastery.
     """
-    fitted = tracer_class(tracer or DEFAULT_TRACER).fit(log, replace(options, edges=likely_by_id(log, edges)))
+    options = replace(options, edges=likely_by_id(log, edges), root_causes=True)
+    fitted = tracer_class(tracer or DEFAULT_TRACER).fit(log, options)
     effects, mastery = effects_and_mastery(log, fitted, list(edges), workers, threshold)
     return Measured(fitted, mastery, effects)
 

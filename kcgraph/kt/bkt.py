@@ -12,8 +12,7 @@ from kcgraph.arrays import Floats, Ints
 from kcgraph.data.log import Log
 from kcgraph.data.sampling import shards
 from kcgraph.kt.chain import Chains, Dynamics, backward, forward
-from kcgraph.kt.ids import positions
-from kcgraph.kt.tracer import FitOptions, Trace, Tracer, mean_over_tags
+from kcgraph.kt.tracer import FitOptions, Trace, Tracer, mean_over_tags, positions
 from kcgraph.workers import threads
 
 PARAMETERS = ("start", "learn", "forget", "guess", "slip")

@@ -14,12 +14,11 @@ from kcgraph.data.log import Log
 from kcgraph.data.sampling import enough, shards, shuffled
 from kcgraph.kt.bkt import BKT
 from kcgraph.kt.chain import Chains
-from kcgraph.kt.ids import positions
 from kcgraph.kt.perceptron import Perceptron, fit_perceptron
 from kcgraph.kt.practice import Practice
 from kcgraph.kt.proficiency import ProficiencyTracer
 from kcgraph.kt.subsets import cross_trace, require_two_students, student_folds, validation_students
-from kcgraph.kt.tracer import Estimate, FitOptions, Trace, Tracer, mean_over_tags
+from kcgraph.kt.tracer import Estimate, FitOptions, Trace, Tracer, mean_over_tags, positions
 from kcgraph.workers import threads
 
 _KC_DECAYS = (0.0, 0.5, 0.8, 1.0)
@@ -99,6 +98,9 @@ class HistoryTracer(Tracer):
 
     def final(self, practice: Practice, student: Ints, kc: Ints) -> Estimate:
         return self.mastery.final(practice, student, kc)
+
+    def root_chances(self, practice: Practice) -> Floats | None:
+        return self.mastery.root_chances(practice)
 
     def steps(self, log: Log) -> Floats:
         return self.mastery.steps(log)

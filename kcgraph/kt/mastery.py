@@ -10,10 +10,9 @@ import numpy as np
 from kcgraph.arrays import Floats
 from kcgraph.data.log import Log
 from kcgraph.data.sampling import enough, shards, shuffled
-from kcgraph.kt.ids import positions
 from kcgraph.kt.mastery_fit import SlopePrior, first_guess, fit
 from kcgraph.kt.mastery_model import Beliefs, Cells, Parameters
-from kcgraph.kt.tracer import FitOptions, Trace, Tracer, mean_over_tags
+from kcgraph.kt.tracer import FitOptions, Trace, Tracer, mean_over_tags, positions
 
 ITERATIONS = 12
 PRIOR_ANSWERS = 10

@@ -18,7 +18,6 @@ import numpy as np
 from kcgraph.arrays import Floats, Ints, logit, sigmoid, spans, stable_order, starts_of
 from kcgraph.data.log import Log
 from kcgraph.data.sampling import enough, shards, shuffled, split
-from kcgraph.kt.ids import UNSEEN, positions
 from kcgraph.kt.practice import Practice
 from kcgraph.kt.records import (
     DECAY,
@@ -32,7 +31,8 @@ from kcgraph.kt.records import (
     total_weight,
     weighed,
 )
-from kcgraph.kt.tracer import Estimate, FitOptions, Trace, Tracer, mean_over_tags
+from kcgraph.kt.roots import Histories, RootModel
+from kcgraph.kt.tracer import UNSEEN, Estimate, FitOptions, Trace, Tracer, mean_over_tags, positions
 
 RATES = np.array([[0.1], [0.3], [0.55], [0.8], [0.97]], np.float32)
 _LOG_RIGHT, _LOG_WRONG = np.log(RATES), np.log(1 - RATES)
@@ -65,7 +65,9 @@ _LOWEST = np.array([-np.inf] * (len(RATES) + 1) + [0] * (len(FEATURES) - 1))
 _KC_PRIOR_ANSWERS, _ITEM_PRIOR_ANSWERS = 4, 10
 """A success rate is shrunk as if this many average answers had been seen too."""
 _FIT_ANSWERS, _FIT_CASES, _FIT_STEPS = 250_000, 30_000, 5
+_ROOT_ANSWERS = 80_000
 _ARRAYS = ("item_rate", "kc_rate", "edges", "chances", "weights")
+_ROOT_ARRAYS = tuple(f"root_{name}" for name in RootModel._fields)
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,13 +87,15 @@ class ProficiencyTracer(Tracer):
     weights: Floats
     """(rates + features,)"""
     ordered: bool
+    roots: RootModel | None = None
 
     @classmethod
     def fit(cls, log: Log, options: FitOptions) -> Self:
         answers, right = _totals(log, len(log.kcs), lambda part: (part.tag_kc, part.correct[part.tag_answer]))
         model = cls.from_counts(log.kcs, answers, right, options.edges, log.ordered)
         model = replace(model, items=log.items, item_rate=_item_rates(log, model.kc_rate))
-        return model._refitted(log, options.seed)
+        model = model._refitted(log, options.seed)
+        return model._with_roots(log, options.seed) if options.root_causes else model
 
     @classmethod
     def from_counts(
@@ -103,7 +107,7 @@ class ProficiencyTracer(Tracer):
         ordered: bool,
     ) -> Self:
         """A model with the expected weights, from each KC's number of answers and of right ones alone."""
-        edges = _bridged(edges, {kc for kc, count in zip(kcs, answers, strict=True) if count})
+        edges = bridged(edges, {kc for kc, count in zip(kcs, answers, strict=True) if count})
         unasked = sorted({kc for edge in edges for kc in edge}.difference(kcs))
         kcs, padding = (*kcs, *unasked), (0, len(unasked) + 1)
         overall = (right.sum() + 1) / (answers.sum() + 2)
@@ -129,6 +133,11 @@ class ProficiencyTracer(Tracer):
         ease = logit(model._answer_rates(log)[answer]) - logit(model.kc_rate[kc])
         return replace(self, weights=_fit_weights(*model._features(records), ease, practice.correct[place]))
 
+    def _with_roots(self, log: Log, seed: int) -> Self:
+        log = log.of_students(enough(log, shuffled(log, seed), _ROOT_ANSWERS))
+        roots = RootModel.fit(self.aligned(log.items, log.kcs)._histories(Practice(log)), len(log.kcs) + 1)
+        return replace(self, roots=roots.of_kcs(np.append(positions(self.kcs, log.kcs), UNSEEN)))
+
     def aligned(self, items: tuple[str, ...], kcs: tuple[str, ...]) -> Self:
         """The same model on other lists of items and KCs, such as a log's."""
         if kcs == self.kcs and items == self.items:
@@ -138,8 +147,9 @@ class ProficiencyTracer(Tracer):
         item_rate = self.item_rate
         if items != self.items:
             item_rate = item_rate[np.append(positions(items, self.items), UNSEEN)]
-        kc_rate = self.kc_rate[np.append(positions(kcs, self.kcs), UNSEEN)]
-        model = replace(self, items=items, kcs=kcs, item_rate=item_rate, kc_rate=kc_rate)
+        places = np.append(positions(kcs, self.kcs), UNSEEN)
+        kc_rate, roots = self.kc_rate[places], self.roots and self.roots.of_kcs(places)
+        model = replace(self, items=items, kcs=kcs, item_rate=item_rate, kc_rate=kc_rate, roots=roots)
         return replace(model, edges=ends[:, kept], chances=self.chances[kept])
 
     def _answer_rates(self, log: Log) -> Floats:
@@ -152,6 +162,11 @@ class ProficiencyTracer(Tracer):
         """The students' sums after each answer, in an aligned model."""
         log = practice.log
         return LogSums(practice, self._answer_rates(log), self.kc_rate, self.ordered and log.ordered)
+
+    def _histories(self, practice: Practice) -> Histories:
+        """The records that root causes are read from, in an aligned model."""
+        ease = logit(self._answer_rates(practice.log))[practice.answer] - logit(self.kc_rate)[practice.kc]
+        return Histories(practice, ease, self.edges, self.chances)
 
     def estimate(self, records: Records) -> Estimate:
         """The mastery in each case. Every figure of this model, from a log or live, comes from here."""
@@ -225,6 +240,10 @@ class ProficiencyTracer(Tracer):
         model, last = self.aligned(log.items, log.kcs), log.student_start[student + 1] - 1
         return model.estimate(LogRecords(model._sums(practice), kc, last, seen=True))
 
+    def root_chances(self, practice: Practice) -> Floats | None:
+        model = self.aligned(practice.log.items, practice.log.kcs)
+        return None if model.roots is None else model.roots.root_chances(model._histories(practice))
+
     def trace(self, log: Log) -> Trace:
         model = self.aligned(log.items, log.kcs)
         before, after = np.hstack([model._around_tags(Practice(shard)) for shard in shards(log)])
@@ -247,12 +266,15 @@ class ProficiencyTracer(Tracer):
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         settings = {"items": self.items, "kcs": self.kcs, "ordered": self.ordered}
-        return settings, {name: getattr(self, name) for name in _ARRAYS}
+        roots = dict(zip(_ROOT_ARRAYS, self.roots or (), strict=False))
+        return settings, {name: getattr(self, name) for name in _ARRAYS} | roots
 
     @classmethod
     def from_state(cls, settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
         items, kcs = tuple(settings["items"]), tuple(settings["kcs"])
-        return cls(items, kcs, **{name: arrays[name] for name in _ARRAYS}, ordered=settings["ordered"])
+        roots = RootModel(*(arrays[name] for name in _ROOT_ARRAYS)) if _ROOT_ARRAYS[0] in arrays else None
+        own = {name: arrays[name] for name in _ARRAYS}
+        return cls(items, kcs, **own, ordered=settings["ordered"], roots=roots)
 
 
 class _Neighbours:
@@ -265,9 +287,9 @@ class _Neighbours:
         self.kc, self.chance = far[order], np.minimum(chances[order], 0.99)
 
 
-def _bridged(edges: Mapping[tuple[str, str], float], answered: set[str]) -> dict[tuple[str, str], float]:
+def bridged(edges: Mapping[tuple[str, str], float], answered: set[str]) -> dict[tuple[str, str], float]:
     """The edges, and a shortcut for each path from or to an answered KC through unanswered ones."""
-    bridged = dict(edges)
+    joined = dict(edges)
     for way in (1, -1):
         onward = defaultdict(list)
         for edge, chance in edges.items():
@@ -280,8 +302,8 @@ def _bridged(edges: Mapping[tuple[str, str], float], answered: set[str]) -> dict
                 reached |= new
                 waiting += [far for far in new if far not in answered]
             del reached[start]
-            bridged |= {(start, kc) if way > 0 else (kc, start): chance for kc, chance in reached.items()}
-    return dict(sorted(bridged.items()))
+            joined |= {(start, kc) if way > 0 else (kc, start): chance for kc, chance in reached.items()}
+    return dict(sorted(joined.items()))
 
 
 def _totals(log: Log, size: int, columns: Callable[[Log], tuple[np.ndarray, ...]]) -> Floats:

@@ -10,9 +10,8 @@ import numpy as np
 from kcgraph.arrays import Floats, logit, sigmoid
 from kcgraph.data.log import Log
 from kcgraph.data.sampling import shards
-from kcgraph.kt.ids import positions
 from kcgraph.kt.sitting_model import SittingCells, SittingModel, ability_posterior
-from kcgraph.kt.tracer import FitOptions, Trace, Tracer
+from kcgraph.kt.tracer import FitOptions, Trace, Tracer, positions
 
 
 @dataclass(frozen=True, eq=False)

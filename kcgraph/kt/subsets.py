@@ -11,8 +11,7 @@ from kcgraph.arrays import Bools, Ints
 from kcgraph.data.log import Log
 from kcgraph.data.sampling import shuffled
 from kcgraph.errors import KcgraphError
-from kcgraph.kt.ids import UNSEEN, positions
-from kcgraph.kt.tracer import FitOptions, Trace, Tracer
+from kcgraph.kt.tracer import UNSEEN, FitOptions, Trace, Tracer, positions
 from kcgraph.progress import silent
 
 _STRUGGLE_ITEMS = 2

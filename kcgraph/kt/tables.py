@@ -11,10 +11,9 @@ from kcgraph.data.log import Log
 from kcgraph.data.sampling import split
 from kcgraph.errors import KcgraphError
 from kcgraph.kt.blame import Blame, in_doubt
-from kcgraph.kt.ids import positions
 from kcgraph.kt.practice import Practice
 from kcgraph.kt.registry import MASTERED
-from kcgraph.kt.tracer import STATES, Trace, Tracer
+from kcgraph.kt.tracer import STATES, Trace, Tracer, positions
 
 
 def mastery_table(
@@ -25,8 +24,10 @@ def mastery_table(
     There is a row for each KC that a student attempted, sorted by student and KC. With ``kcs``, every student
     has a row for each of those and of the log's, attempted or not. For mastery at an earlier moment, such as
     after one quiz, give the log up to there: ``log.of_answers(...)``.
+
+    A tracer with a model of root causes adds ``root_chance``, which is 0 unless the KC is weak.
     """
-    log = log if kcs is None else _with_kcs(log, kcs)
+    log = _with_kcs(log, tracer.kcs if kcs is None else kcs)
     groups = map(log.of_students, split(log, np.arange(len(log.students))))
     return pl.concat(mastery_rows(tracer, Practice(group), threshold, kcs is not None) for group in groups)
 
@@ -38,13 +39,15 @@ def mastery_rows(
     log, order = practice.log, stable_order(practice.student[practice.first])
     student, kc = practice.student[practice.first[order]], practice.kc[practice.first[order]]
     answers, right = practice.counts[order], np.add.reduceat(practice.correct, practice.first)[order]
+    root = tracer.root_chances(practice)
+    row, rows = np.arange(len(kc)), len(kc)
     if every_kc:
         row, rows = student * len(log.kcs) + kc, len(log.students) * len(log.kcs)
         answers, right = np.bincount(row, answers, rows).astype(int), np.bincount(row, right, rows)
         student, kc = np.divmod(np.arange(rows), len(log.kcs))
     estimate = tracer.final(practice, student, kc)
     rate = np.divide(right, answers, out=np.full(len(kc), np.nan), where=answers > 0)
-    return pl.DataFrame(
+    table = pl.DataFrame(
         {
             "student": pl.Series(log.students).gather(student),
             "kc": pl.Series(log.kcs).gather(kc),
@@ -54,6 +57,10 @@ def mastery_rows(
             "state": pl.Series(STATES).gather(estimate.states(answers, rate, threshold)),
         }
     )
+    if root is None:
+        return table
+    is_weak = (table["state"] == "weak").to_numpy()
+    return table.with_columns(root_chance=(np.bincount(row, root[order], rows) * is_weak).round(4))
 
 
 def student_index(log: Log, student: str) -> int:

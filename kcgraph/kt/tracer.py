@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
@@ -17,6 +17,8 @@ from kcgraph.progress import Progress, silent
 STATES = ("weak", "mastered", "unknown")
 ENOUGH_ANSWERS = 3
 """From this many answers on a KC, the spread no longer keeps it from a verdict."""
+UNSEEN = -1
+"""As an index it picks the last row, so a model can keep its values for unseen ids there."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,8 @@ class FitOptions:
     progress: Progress = silent
     edges: Mapping[tuple[str, str], float] = field(default_factory=dict)
     """The chance of each (prerequisite, dependent) edge, by KC id. It may name KCs that the log lacks."""
+    root_causes: bool = False
+    """Whether ``root_chances`` will be wanted."""
 
 
 @dataclass(frozen=True)
@@ -104,6 +108,10 @@ class Tracer(ABC):
             mastery = np.where(place == NEVER, self.trace(_newcomers(log)).before[kc], mastery)
         return Estimate(mastery, np.sqrt(np.maximum(mastery * (1 - mastery), 0)))
 
+    def root_chances(self, practice: Practice) -> Floats | None:
+        """For each of ``practice.first``, the chance that the KC is a root cause, if the model can tell."""
+        return None
+
     def steps(self, log: Log) -> Floats:
         """(answers + 1, KCs of the log) Mastery before the first answer of one student, and after each.
 
@@ -115,6 +123,20 @@ class Tracer(ABC):
         last_practice = np.zeros(mastery.shape, np.int32)
         last_practice[log.tag_answer + 1, log.tag_kc] = log.tag_answer + 1
         return np.take_along_axis(mastery, np.maximum.accumulate(last_practice), axis=0)
+
+
+def positions(ids: Sequence[str], known: Sequence[str]) -> Ints:
+    """(ids,) The index of each id in ``known``, or ``UNSEEN``.
+
+    ``positions(log.items, tracer.items)[log.item]`` is the model's item for every answer.
+    """
+    index = {name: position for position, name in enumerate(known)}
+    return np.array([index.get(name, UNSEEN) for name in ids], np.int32)
+
+
+def unseen(ids: Sequence[str], known: Sequence[str]) -> list[str]:
+    """The ids that are not in ``known``, sorted."""
+    return sorted(set(ids).difference(known))
 
 
 def mean_over_tags(log: Log, values: Floats) -> Floats:

@@ -14,7 +14,7 @@ from kcgraph.data.names import natural_key
 from kcgraph.diagnosis.causes import CauseFinder, trust
 from kcgraph.diagnosis.next_steps import next_steps
 from kcgraph.graphs.dag import reachability
-from kcgraph.graphs.graph import Edge, KCGraph
+from kcgraph.graphs.graph import KCGraph
 from kcgraph.kt.proficiency import ProficiencyTracer
 from kcgraph.kt.tables import mastery_table
 from kcgraph.kt.tracer import STATES, FitOptions
@@ -90,18 +90,19 @@ def plan_lesson(
 ) -> Plan:
     """Mastery and root causes are fitted to all classes together, and the advice is for each apart."""
     edges = {(edge.prerequisite, edge.dependent): trust(edge) for edge in graph.edges}
-    tracer = ProficiencyTracer.fit(log, FitOptions(edges=edges))
-    mastery, linked = mastery_table(tracer, log, threshold, graph.index), _with_shortcuts(graph, tracer, log)
+    tracer = ProficiencyTracer.fit(log, FitOptions(edges=edges, root_causes=True))
+    mastery = mastery_table(tracer, log, threshold, graph.index)
+    finder = CauseFinder(graph, mastery, threshold)
     answers, roster = answer_table(log), _roster(log)
     tags = tag_table(answers, log, graph)
     kcs = pl.DataFrame({"kc": list(graph.index), "kc_name": [kc.name for kc in graph.kcs]})
     students = (
         roster.join(kcs, how="cross", maintain_order="left_right")
-        .join(mastery, _CELL, maintain_order="left")
-        .join(_root_causes(linked, mastery, threshold), _CELL, "left", maintain_order="left")
+        .join(mastery.drop("root_chance"), _CELL, maintain_order="left")
+        .join(_root_causes(finder, mastery), _CELL, "left", maintain_order="left")
         .select(*_CELL, "state", "mastery", "answers", "success_rate", "root_chance", *_LABELS)
     )
-    links = _links(students, linked)
+    links = _links(students, finder.graph)
     skills = _skills(students, links, tags, graph)
     groups = _groups(students, links, skills, group_size, threshold)
     changes = change_table(tags).join(roster.drop("class"), "student", "left", maintain_order="left")
@@ -121,18 +122,6 @@ def plan_lesson(
     )
 
 
-def _with_shortcuts(graph: KCGraph, tracer: ProficiencyTracer, log: Log) -> KCGraph:
-    """With the tracer's edges across unquizzed KCs, so that a gap in the quizzes hides no earlier cause."""
-    quizzed, given = set(log.kcs), {(edge.prerequisite, edge.dependent) for edge in graph.edges}
-    pairs = [(tracer.kcs[first], tracer.kcs[second]) for first, second in tracer.edges.T]
-    shortcuts = [
-        Edge(*pair, "suggested", chance, "user")
-        for pair, chance in zip(pairs, tracer.chances.tolist(), strict=True)
-        if quizzed.issuperset(pair) and pair not in given
-    ]
-    return KCGraph(graph.kcs, (*graph.edges, *shortcuts)).likely
-
-
 def _roster(log: Log) -> pl.DataFrame:
     """``student, name, class``, by class and name. Two classmates of one name get their ids after it."""
     rows = [(one, log.student_names.get(one, one), log.student_classes.get(one)) for one in log.students]
@@ -144,9 +133,9 @@ def _roster(log: Log) -> pl.DataFrame:
     )
 
 
-def _root_causes(graph: KCGraph, mastery: pl.DataFrame, threshold: float) -> pl.DataFrame:
+def _root_causes(finder: CauseFinder, mastery: pl.DataFrame) -> pl.DataFrame:
     """``student, kc, root_chance``"""
-    finder, kcs, parts = CauseFinder(graph, mastery, threshold), pl.Series("kc", list(graph.index)), []
+    kcs, parts = pl.Series("kc", list(finder.graph.index)), []
     for block in finder.blocks(mastery):
         chances = finder.causes(block).astype(float)
         kc, student = chances.nonzero()

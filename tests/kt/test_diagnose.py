@@ -2,16 +2,13 @@ import json
 import subprocess
 import sys
 from dataclasses import replace
-from itertools import product
 
-import numpy as np
 import polars as pl
 import pytest
 
 from kcgraph import KcgraphError, diagnose
 from kcgraph.cli.main import main
 from kcgraph.data.log import log_frame
-from kcgraph.diagnosis.gates import GateModel
 from kcgraph.graphs.graph import Edge
 from kcgraph.kt.proficiency import ProficiencyTracer
 from kcgraph.kt.tables import mastery_table
@@ -156,8 +153,9 @@ def test_a_wrong_request_is_refused(run, capsys, flags, message):
 
 
 def test_a_new_log_is_diagnosed_as_the_same_answers_were_in_the_run(tmp_path):
-    course = simulate_course(CourseSpec(kcs=6, students=60, answers=40), seed=1)
-    tracer = ProficiencyTracer.fit(course.log, FitOptions(edges=dict.fromkeys(course.truth, 0.9)))
+    course = simulate_course(CourseSpec(kcs=6, students=60, answers=12), seed=1)
+    options = FitOptions(edges=dict.fromkeys(course.truth, 0.9), root_causes=True)
+    tracer = ProficiencyTracer.fit(course.log, options)
     graph = graph_of([supported(*edge) for edge in course.truth], course.log.kcs)
     replace(run_of(graph, mastery_table(tracer, course.log, 0.5)), fitted=tracer).save(tmp_path)
     student = diagnose(tmp_path).groups[0].students[0]
@@ -171,16 +169,15 @@ def test_a_new_log_is_diagnosed_as_the_same_answers_were_in_the_run(tmp_path):
         diagnose(tmp_path, log=extra)
 
 
-def test_belief_propagation_is_exact_on_a_graph_with_no_loops():
-    parent, child, confidence = np.array([0, 1, 2]), np.array([2, 2, 3]), np.array([0.9, 0.6, 0.95])
-    if_open, if_shut, seen = np.array([0.7, 0.6, 0.8, 0.9]), np.full(4, 0.1), np.array([0.4, 0.8, 0.3, 0.9])
-    roots, total = np.zeros(4), 0
-    for mastered, counts in product(product((0, 1), repeat=4), product((0, 1), repeat=3)):
-        mastered, counts = np.array(mastered, bool), np.array(counts, bool)
-        is_open = ~np.isin(range(4), child[counts & ~mastered[parent]])
-        rate = np.where(is_open, if_open, if_shut)
-        weight = np.where(mastered, rate * seen, (1 - rate) * (1 - seen)).prod()
-        weight *= np.where(counts, confidence, 1 - confidence).prod()
-        roots, total = roots + weight * (is_open & ~mastered), total + weight
-    model = GateModel(parent, child, *(v[:, None] for v in (confidence, np.full(4, 0.5), if_open, if_shut)))
-    assert model.propagated(seen[:, None])[:, 0] == pytest.approx(roots / total, abs=1e-4)
+def test_a_cause_is_followed_across_a_kc_that_nobody_answered():
+    students = {name: {kc: value for kc, value in own.items() if kc != "add"} for name, own in CLASS.items()}
+    students["ann"] |= {"count": 0.03}
+    diagnosis = diagnose(run_of(arithmetic(), mastery_of(students)), "ann", kc="multiply")
+    assert [chain.kcs for chain in diagnosis.focus.chains] == [["count", "multiply"]]
+
+
+def test_the_tables_root_chance_ranks_the_causes_and_never_makes_a_mastered_kc_one(tmp_path):
+    chances = pl.col("kc").replace_strict({"multiply": 0.3, "subtract": 0.6, "time": 0.8}, default=0.0)
+    run = saved_run(run_of(arithmetic(), mastery_of(CLASS).with_columns(root_chance=chances)), tmp_path)
+    causes = diagnose(run.folder, "bob").root_causes
+    assert [(cause.kc, cause.probability) for cause in causes] == [("subtract", 0.6), ("multiply", 0.3)]

@@ -13,7 +13,7 @@ from kcgraph.arrays import Ints, spans
 from kcgraph.data.log import Log
 from kcgraph.errors import KcgraphError
 from kcgraph.kt.deep.syntax import detect_language, hashed_paths
-from kcgraph.kt.ids import positions
+from kcgraph.kt.tracer import positions
 
 _OWN_VECTOR_ANSWERS = 25
 

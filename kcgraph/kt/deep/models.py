@@ -17,9 +17,8 @@ from kcgraph.data.log import Log
 from kcgraph.errors import KcgraphError
 from kcgraph.kt.deep.batches import Batch, Catalogue, EncodedLog
 from kcgraph.kt.deep.layers import Head, ItemHead, KCHead, Network
-from kcgraph.kt.ids import positions
 from kcgraph.kt.subsets import validation_students
-from kcgraph.kt.tracer import FitOptions, Trace, Tracer
+from kcgraph.kt.tracer import FitOptions, Trace, Tracer, positions
 
 _READ_ANSWERS = 8192
 _RATE = 0.01
