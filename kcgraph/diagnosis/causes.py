@@ -11,27 +11,18 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from kcgraph.arrays import Bools, Floats, Ints, logit, sigmoid
+from kcgraph.arrays import Bools, Floats, Ints
 from kcgraph.graphs.graph import Edge, KCGraph
 from kcgraph.kt.proficiency import bridged
 from kcgraph.kt.registry import MASTERED
 from kcgraph.kt.roots import completeness, doubted
+from kcgraph.kt.tracer import chance_above
 
 _BLOCK_CELLS = 60_000
 _NEAR_CERTAIN = 0.9
 """Among causes at least this likely, the one that more KCs build on comes first."""
 _UNLINKED = 0.4
 """What a KC with no edge counts for in the ranking. It is a root only because nothing is known about it."""
-_LACKING = -0.4
-"""In log odds. A KC holds others back only from a little under the threshold: by default, from even odds."""
-
-
-def chance_above(mastery: Floats, threshold: float, margin: float) -> Floats:
-    """The chance that a student's true success rate is above the threshold by ``margin``, in log odds.
-
-    The error of mastery, which estimates it, is taken as logistic with a standard deviation of 0.6.
-    """
-    return sigmoid(3 * (logit(mastery) - float(logit(np.array(threshold))) - margin))
 
 
 def trust(edge: Edge) -> float:
@@ -91,7 +82,7 @@ class CauseFinder:
             (len(self.order) + 1, len(students)),
         )
         known, (weak, mastered) = np.full(shape, np.nan, np.float32), np.zeros((2, *shape), bool)
-        chance = chance_above(rows["mastery"].to_numpy(), self.threshold, _LACKING)
+        chance = chance_above(rows["mastery"].to_numpy(), self.threshold)
         known[cells] = np.where(rows["answers"].to_numpy() > 0, chance, np.nan)
         weak[cells], mastered[cells] = ((rows["state"] == state).to_numpy() for state in ("weak", "mastered"))
         root = None

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from kcgraph.arrays import Floats, Ints
-from kcgraph.diagnosis.causes import chance_above, trust
+from kcgraph.diagnosis.causes import trust
 from kcgraph.graphs.graph import KCGraph
-from kcgraph.kt.tracer import STATES
+from kcgraph.kt.tracer import STATES, chance_above
 from kcgraph.wording import counted, first_few, percent
 
 _MARGIN = 0.45

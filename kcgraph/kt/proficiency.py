@@ -65,7 +65,7 @@ _LOWEST = np.array([-np.inf] * (len(RATES) + 1) + [0] * (len(FEATURES) - 1))
 _KC_PRIOR_ANSWERS, _ITEM_PRIOR_ANSWERS = 4, 10
 """A success rate is shrunk as if this many average answers had been seen too."""
 _FIT_ANSWERS, _FIT_CASES, _FIT_STEPS = 250_000, 30_000, 5
-_ROOT_ANSWERS = 80_000
+_ROOT_ANSWERS = 60_000
 _ARRAYS = ("item_rate", "kc_rate", "edges", "chances", "weights")
 _ROOT_ARRAYS = tuple(f"root_{name}" for name in RootModel._fields)
 

@@ -6,6 +6,8 @@ some answer, or never, and its gate opens once all its prerequisites are learned
 that of a right answer, depend on the gate. An edge counts with the probability of its confidence.
 
 Belief propagation (Pearl 1988) passes messages about these moments along the edges, and EM fits the rates.
+A KC can also be lost again, which the messages do not follow. But for that, they are exact with no loops.
+
 A *record* is one student's answers on one KC, and a *link* joins it to their record on a prerequisite. A
 record's *slots* are its start, its latest answers, and the end of the log; an exam's answers share one slot.
 An axis named ``gate`` is (shut, open), and one named ``learned`` is (no, yes).
@@ -32,6 +34,8 @@ _RATES = np.array([[0.15, 0.45], [0.3, 0.8], [0.08, 0.25], [0, 0]], np.float32)
 """(kinds of slot, gate) The expected chance of learning in a slot."""
 _LEVELS = np.array([[-1.4, 1.0], [-1.2, 2.0]], np.float32)
 """(gate, learned) The expected log odds of a right answer."""
+_FORGETTING = 0.01
+"""The expected chance that a learned KC is lost at an answer."""
 _COURSE_PRIOR, _KC_PRIOR, _LEVEL_PRECISION = 10, 20, 3
 """A course's rates are shrunk to the expected ones, and a KC's to the course's, by this many cases."""
 
@@ -94,6 +98,10 @@ class _Posterior(NamedTuple):
     """(gate, learned, slots, records) The chance of each state as a slot begins."""
     gains: Floats
     """(gate, slots - 1, records) The chance that the KC is learned in a slot."""
+    losses: float
+    """How many times a learned KC is expected to have been lost, in all."""
+    likelihood: Floats
+    """(records,)"""
     by_opening: Floats
     """(slots + 1, records) The likelihood, if the gate opens as each slot begins, or never."""
 
@@ -116,6 +124,7 @@ class _Beliefs:
         self.right = sigmoid(model.levels[:, :, None] + histories.ease)
         """(gate, learned, tags)"""
         self.learn = np.array([model.rates[:, gate][histories.kind, histories.kc] for gate in (0, 1)])
+        self.lose = model.forgetting * (histories.kind == _ANSWER)
         child, kc, chance = histories.unmet
         blocks = chance * (1 - model.rates[_START, 1, kc])
         self.unmet = np.bincount(child, np.log1p(-blocks), len(histories.kc)).astype(np.float32)
@@ -128,7 +137,8 @@ class _Beliefs:
         right[:, 1, shared] = lacking + self.others * (right[:, 1, shared] - lacking)
         self.tag_fit = correct * np.log(right) + (1 - correct) * np.log1p(-right)
         fit = np.array([[histories.summed(histories.cell, each) for each in gate] for gate in self.tag_fit])
-        self.fit = np.exp(np.maximum(fit - fit.max(axis=(0, 1)), -30))
+        self.scale = fit.max(axis=(0, 1))
+        self.fit = np.exp(np.maximum(fit - self.scale, -30))
 
     def update(self) -> _Posterior:
         """One round, on all records at once."""
@@ -136,9 +146,9 @@ class _Beliefs:
         passes = 1 - chance * (1 - self.downward)
         gate = np.exp(histories.summed(histories.child_cell, np.log(passes)) + self.unmet)
         support = histories.summed(histories.parent_cell, np.log(self.upward[:-1] / self.upward[1:]))
-        support = sigmoid(support.clip(-8, 8))
-        fit = self.fit * (2 * np.array([1 - support, support]))
-        posterior = _forward_backward(fit, self.learn, _steps(gate))
+        self.support = np.exp(np.array([-support, support]).clip(-30, 0))
+        """(learned, slots, records) What the dependents say of each slot."""
+        posterior = _forward_backward(self.fit * self.support, self.learn, self.lose, _steps(gate))
         learned = posterior.states[0, 1] + posterior.states[1, 1]
 
         downward = _running(_steps(learned.take(histories.parent_cell)) / self.upward)
@@ -152,6 +162,12 @@ class _Beliefs:
         if len(histories.shared):
             self._share_blame(learned)
         return posterior
+
+    def log_likelihood(self) -> float:
+        """Bethe's approximation: that of the records, less that of the links, which both ends count."""
+        links = np.log((_steps(self.downward) * self.upward).sum(axis=0) / self.upward[-1]).sum()
+        records = self.scale.sum() + np.log(self.update().likelihood).sum()
+        return float(records - np.log(self.support[0]).sum() - links)
 
     def _share_blame(self, learned: Floats) -> None:
         histories, shared, answer = self.histories, self.histories.shared, self.histories.shared_answer
@@ -173,8 +189,8 @@ def _running(values: Floats) -> Floats:
     return values
 
 
-def _forward_backward(fit: Floats, learn: Floats, opens: Floats) -> _Posterior:
-    """From the likelihood of each state, the chance of learning, and that of the gate's opening, by slot."""
+def _forward_backward(fit: Floats, learn: Floats, lose: Floats, opens: Floats) -> _Posterior:
+    """From each slot's likelihoods, and its chances of learning, of losing and of the gate's opening."""
     slots, forward, shut = fit.shape[2], np.empty_like(fit), np.empty_like(fit[0])
     now = np.zeros_like(fit[:, :, 0])
     now[0, 0] = 1
@@ -184,23 +200,28 @@ def _forward_backward(fit: Floats, learn: Floats, opens: Floats) -> _Posterior:
         now *= fit[:, :, slot]
         forward[:, :, slot] = now
         if slot < slots - 1:
-            gain = now[:, 0] * learn[:, slot]
+            gain = now[:, 0] * learn[:, slot] - now[:, 1] * lose[slot]
             now[:, 0] -= gain
             now[:, 1] += gain
     backward, by_opening = np.empty_like(fit), np.empty_like(opens)
     by_opening[-1] = now[0].sum(axis=0)
     now[0], now[1] = opens[-1], 1
-    gains = forward[:, 0, :-1] * learn
+    gains, losses = forward[:, 0, :-1] * learn, forward[:, 1, :-1] * lose
     for slot in reversed(range(slots)):
         if slot < slots - 1:
             gains[:, slot] *= now[:, 1]
-            now[:, 0] += learn[:, slot] * (now[:, 1] - now[:, 0])
+            losses[:, slot] *= now[:, 0]
+            rise = now[:, 1] - now[:, 0]
+            now[:, 0] += learn[:, slot] * rise
+            now[:, 1] -= lose[slot] * rise
         backward[:, :, slot] = now
         now *= fit[:, :, slot]
         by_opening[slot] = (shut[:, slot] * now[1]).sum(axis=0)
         now[0] += opens[slot] * now[1]
     total = np.maximum((by_opening * opens).sum(axis=0), 1e-35)
-    return _Posterior(forward * backward / total, gains / total, by_opening / total)
+    return _Posterior(
+        forward * backward / total, gains / total, (losses / total).sum(), total, by_opening / total
+    )
 
 
 class RootModel(NamedTuple):
@@ -210,20 +231,39 @@ class RootModel(NamedTuple):
     """(kinds of slot, gate, KCs) The chance of learning."""
     levels: Floats
     """(gate, learned) The log odds of a right answer. All KCs share them, so learned means one thing."""
+    forgetting: Floats
+    """(1,) The chance that a learned KC is lost at an answer."""
     complete: Floats
     """(KCs,) See ``completeness``."""
 
     @classmethod
+    def expected(cls, kcs: int) -> RootModel:
+        """The model before any answer is seen."""
+        forgetting = np.full(1, _FORGETTING, np.float32)
+        return cls(_RATES[:, :, None].repeat(kcs, 2), _LEVELS, forgetting, np.ones(kcs, np.float32))
+
+    @classmethod
     def fit(cls, histories: Histories, kcs: int) -> RootModel:
-        """By EM, with one round of messages to each step."""
-        model, beliefs = cls(_RATES[:, :, None].repeat(kcs, 2), _LEVELS, np.ones(kcs)), _Beliefs(histories)
+        """EM stays near its start, so it has two: a shut gate stops learning, or it caps success."""
+        stops = cls.expected(kcs)
+        caps = stops._replace(rates=stops.rates[:, [1, 1]], levels=_LEVELS.copy())
+        caps.levels[0, 1] = _LEVELS[0, 0]
+        _, model = max((start._refitted(histories) for start in (stops, caps)), key=lambda fit: fit[0])
+        slots = np.bincount(histories.kind.ravel(), minlength=len(_RATES))
+        return model._replace(complete=completeness(slots @ model.rates[:, 1]))
+
+    def _refitted(self, histories: Histories) -> tuple[float, RootModel]:
+        """The log likelihood and the model after EM, with one round of messages to each step."""
+        model, beliefs = self, _Beliefs(histories)
         for _ in range(_FIT_ROUNDS):
             beliefs.read_answers(model)
             posterior = beliefs.update()
-            rates = _fit_rates(histories, posterior, kcs)
-            model = model._replace(rates=rates, levels=_fit_levels(model.levels, beliefs, posterior))
-        slots = np.bincount(histories.kind.ravel(), minlength=len(_RATES))
-        return model._replace(complete=completeness(slots @ model.rates[:, 1]))
+            model = model._replace(
+                rates=_fit_rates(histories, posterior, len(self.complete)),
+                levels=_fit_levels(model.levels, beliefs, posterior),
+                forgetting=_fit_forgetting(histories, posterior),
+            )
+        return beliefs.log_likelihood(), model
 
     def of_kcs(self, kcs: Ints) -> RootModel:
         """The same model, with the KCs at these indices."""
@@ -250,8 +290,13 @@ def _fit_rates(histories: Histories, posterior: _Posterior, kcs: int) -> Floats:
     return rates.astype(np.float32)
 
 
+def _fit_forgetting(histories: Histories, posterior: _Posterior) -> Floats:
+    held = (posterior.states[:, 1, :-1] * (histories.kind == _ANSWER)).sum()
+    return np.full(1, (posterior.losses + 1) / (held + 1 / _FORGETTING), np.float32)
+
+
 def _fit_levels(levels: Floats, beliefs: _Beliefs, posterior: _Posterior) -> Floats:
-    """One Newton step."""
+    """One Newton step. A shut gate never helps: where it would, both gates share a level."""
     histories, right, shared = beliefs.histories, beliefs.right, beliefs.histories.shared
     weight = posterior.states.reshape(2, 2, -1).take(histories.cell, axis=2)
     # Where another KC of the item is lacking, the answer says nothing of the level with this one learned.
@@ -260,7 +305,8 @@ def _fit_levels(levels: Floats, beliefs: _Beliefs, posterior: _Posterior) -> Flo
     weight[:, 1, shared] *= beliefs.others * fit / np.exp(beliefs.tag_fit[:, 1, shared])
     gradient = (weight * (histories.correct - right)).sum(axis=2) - _LEVEL_PRECISION * (levels - _LEVELS)
     information = (weight * right * (1 - right)).sum(axis=2) + _LEVEL_PRECISION
-    return levels + (gradient / information).clip(-1, 1)
+    levels = levels + (gradient / information).clip(-1, 1)
+    return np.where(levels[0] > levels[1], np.average(levels, 0, information), levels)
 
 
 def completeness(learning: Floats) -> Floats:

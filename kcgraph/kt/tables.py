@@ -13,7 +13,7 @@ from kcgraph.errors import KcgraphError
 from kcgraph.kt.blame import Blame, in_doubt
 from kcgraph.kt.practice import Practice
 from kcgraph.kt.registry import MASTERED
-from kcgraph.kt.tracer import STATES, Trace, Tracer, positions
+from kcgraph.kt.tracer import STATES, Trace, Tracer, chance_above, positions
 
 
 def mastery_table(
@@ -59,8 +59,9 @@ def mastery_rows(
     )
     if root is None:
         return table
-    is_weak = (table["state"] == "weak").to_numpy()
-    return table.with_columns(root_chance=(np.bincount(row, root[order], rows) * is_weak).round(4))
+    # The model of roots knows the timing, but mastery is the better judge of a real student's skill.
+    lacking = (1 - chance_above(estimate.rounded, threshold)) * (table["state"] == "weak").to_numpy()
+    return table.with_columns(root_chance=(np.bincount(row, root[order], rows) * lacking).round(4))
 
 
 def student_index(log: Log, student: str) -> int:

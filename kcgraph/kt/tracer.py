@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from kcgraph.arrays import Floats, Ints
+from kcgraph.arrays import Floats, Ints, logit, sigmoid
 from kcgraph.data.log import Log
 from kcgraph.kt.practice import NEVER, Practice
 from kcgraph.progress import Progress, silent
@@ -17,6 +17,8 @@ from kcgraph.progress import Progress, silent
 STATES = ("weak", "mastered", "unknown")
 ENOUGH_ANSWERS = 3
 """From this many answers on a KC, the spread no longer keeps it from a verdict."""
+_LACKING = -0.4
+"""In log odds. A KC holds others back only from a little under the threshold: by default, from even odds."""
 UNSEEN = -1
 """As an index it picks the last row, so a model can keep its values for unseen ids there."""
 
@@ -123,6 +125,14 @@ class Tracer(ABC):
         last_practice = np.zeros(mastery.shape, np.int32)
         last_practice[log.tag_answer + 1, log.tag_kc] = log.tag_answer + 1
         return np.take_along_axis(mastery, np.maximum.accumulate(last_practice), axis=0)
+
+
+def chance_above(mastery: Floats, threshold: float, margin: float = _LACKING) -> Floats:
+    """The chance that a student's true success rate is above the threshold by ``margin``, in log odds.
+
+    The error of mastery, which estimates it, is taken as logistic with a standard deviation of 0.6.
+    """
+    return sigmoid(3 * (logit(mastery) - float(logit(np.array(threshold))) - margin))
 
 
 def positions(ids: Sequence[str], known: Sequence[str]) -> Ints:

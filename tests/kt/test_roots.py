@@ -18,13 +18,13 @@ from kcgraph.simulator.spec import CourseSpec
 EDGES = {("a", "c"): 0.9, ("b", "c"): 0.6}
 
 
-def chances(answers, edges=EDGES):
+def chances(answers, edges=EDGES, forgetting=0.0):
     """By KC, for one student whose answers are written as in ``"a0 c1 a;b0"``."""
     rows = [("ann", answer[:-1], int(answer[-1])) for answer in answers.split()]
     log = read_log(pl.DataFrame(rows, ["student", "kc", "correct"], orient="row"))
     ends = positions([kc for edge in edges for kc in edge], log.kcs).reshape(-1, 2).T
     histories = Histories(Practice(log), np.zeros(len(log.tag_kc)), ends, np.array([*edges.values()]))
-    model = RootModel(_RATES[:, :, None].repeat(len(log.kcs), 2), _LEVELS, np.ones(len(log.kcs)))
+    model = RootModel.expected(len(log.kcs))._replace(forgetting=forgetting)
     return dict(zip(log.kcs, model.root_chances(histories), strict=True))
 
 
@@ -72,6 +72,10 @@ def test_a_long_record_is_judged_by_its_latest_answers():
     )
 
 
+def test_a_kc_that_was_learned_and_then_lost_is_a_root():
+    assert chances("a1 " * 8 + "a0 " * 4, {}, forgetting=0.01)["a"] > 0.5
+
+
 def fitted(spec, edges=None):
     course = simulate_course(spec, seed=5)
     options = FitOptions(edges=dict.fromkeys(course.truth if edges is None else edges, 1.0), root_causes=True)
@@ -85,7 +89,7 @@ def test_the_fit_finds_whether_prerequisites_gate_learning_or_cap_success():
     )
     assert gated.rates[_ANSWER].mean(axis=1) == pytest.approx([0.024, 0.3], abs=0.05)
     assert gated.levels[1] == pytest.approx([-1.4, 2.2], abs=0.3)
-    assert capped.levels[0, 1] < gated.levels[0, 1] - 1
+    assert capped.levels[0, 1] < -0.5 < gated.levels[0, 1]
 
 
 @pytest.mark.parametrize("order", ["random", "curriculum", "sitting"])
