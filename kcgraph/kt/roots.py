@@ -6,7 +6,7 @@ some answer, or never, and its gate opens once all its prerequisites are learned
 that of a right answer, depend on the gate. An edge counts with the probability of its confidence.
 
 Belief propagation (Pearl 1988) passes messages about these moments along the edges, and EM fits the rates.
-A KC can also be lost again, which the messages do not follow. But for that, they are exact with no loops.
+The messages are exact on a graph with no loops, except that they take no account of a KC being lost again.
 
 A *record* is one student's answers on one KC, and a *link* joins it to their record on a prerequisite. A
 record's *slots* are its start, its latest answers, and the end of the log; an exam's answers share one slot.

@@ -18,10 +18,14 @@ from kcgraph.simulator.spec import CourseSpec
 EDGES = {("a", "c"): 0.9, ("b", "c"): 0.6}
 
 
-def chances(answers, edges=EDGES, forgetting=0.0):
-    """By KC, for one student whose answers are written as in ``"a0 c1 a;b0"``."""
+def log_of(answers, **options):
+    """Of one student, whose answers are written as in ``"a0 c1 a;b0"``."""
     rows = [("ann", answer[:-1], int(answer[-1])) for answer in answers.split()]
-    log = read_log(pl.DataFrame(rows, ["student", "kc", "correct"], orient="row"))
+    return read_log(pl.DataFrame(rows, ["student", "kc", "correct"], orient="row"), **options)
+
+
+def chances(answers, edges=EDGES, forgetting=0.0):
+    log = log_of(answers)
     ends = positions([kc for edge in edges for kc in edge], log.kcs).reshape(-1, 2).T
     histories = Histories(Practice(log), np.zeros(len(log.tag_kc)), ends, np.array([*edges.values()]))
     model = RootModel.expected(len(log.kcs))._replace(forgetting=forgetting)
@@ -120,3 +124,13 @@ def test_the_order_of_an_exams_answers_plays_no_part():
     shuffled = read_log(log_frame(course.log).sample(fraction=1, shuffle=True, seed=0), unordered=True)
     one, other = (mastery_table(tracer, log)["root_chance"].to_list() for log in (course.log, shuffled))
     assert max(one) > 0.9 and one == pytest.approx(other, abs=2e-4)
+
+
+@pytest.mark.parametrize("unordered", [False, True])
+@pytest.mark.parametrize(
+    "answers", ["a0", "a1 b1 c1", "a0 " * 600 + "b0 c1 " * 600, "a;b;c0 " * 300 + "a1 b1 c1 " * 300], ids=len
+)
+def test_extreme_records_still_give_chances(answers, unordered):
+    log = log_of(answers, unordered=unordered)
+    tracer = ProficiencyTracer.fit(log, FitOptions(edges=dict.fromkeys(EDGES, 1.0), root_causes=True))
+    assert mastery_table(tracer, log)["root_chance"].is_between(0, 1).all()
