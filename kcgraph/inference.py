@@ -8,15 +8,17 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from importlib import import_module
 
 import numpy as np
 
 from kcgraph.agents.caller import Caller
 from kcgraph.agents.interview import Interview
+from kcgraph.agents.question import in_background
 from kcgraph.agents.steering import Steering
 from kcgraph.arrays import Pair
 from kcgraph.data.log import Log
-from kcgraph.data.sampling import shuffled
+from kcgraph.data.sampling import enough, shuffled
 from kcgraph.evidence.answers.findings import Findings
 from kcgraph.evidence.answers.study import Study, study
 from kcgraph.evidence.edges import direct_edges
@@ -31,6 +33,9 @@ from kcgraph.optimizer.search import Outcome, TableSearch
 from kcgraph.progress import Progress, silent
 from kcgraph.prompts.prompt import Glossary
 from kcgraph.workers import Workers
+
+HELD_OUT_PATHWAY_ANSWERS = 1_000_000
+"""The held-out test reads pathways from so many answers at most, which spares a copy of a large log."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +101,9 @@ def infer(
     With no ``caller`` there are no agents. ``findings`` spares the work on the answers, where it is done.
     """
     workers, studied = workers or Workers(), None
+    if caller:
+        # LangGraph takes half a second to load, which it can do beside the work on the answers.
+        in_background(partial(import_module, "kcgraph.agents.machine"))
     if findings is None:
         options = FitOptions(job.seed, job.device, progress)
         studied = study(job.log, job.constraints.forbidden, options, workers)
@@ -130,7 +138,8 @@ def held_out(job: Job, inference: Inference, workers: Workers) -> HeldOut | None
     if studied is None or not len(studied.students[1]):
         return None
     if any(chance >= LIKELY for chance in inference.chances.values()):
-        training = replace(job, log=job.log.of_students(studied.students[0]), steering=Steering())
+        sample = job.log.of_students(enough(job.log, studied.students[0], HELD_OUT_PATHWAY_ANSWERS))
+        training = replace(job, log=sample, steering=Steering())
         chances = infer(training, workers, findings=studied.training_findings()).chances
         edges = [edge for edge, chance in chances.items() if chance >= LIKELY]
     return held_out_test(job.log, studied.students, edges)

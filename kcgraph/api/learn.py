@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
-from typing import Unpack
+from functools import partial
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 import polars as pl
@@ -14,6 +15,7 @@ from kcgraph import __version__
 from kcgraph.agents.backends.backend import Backend
 from kcgraph.agents.backends.registry import open_backend
 from kcgraph.agents.caller import Caller, open_caller
+from kcgraph.agents.question import in_background
 from kcgraph.agents.settings import DEFAULT_MAX_CALLS
 from kcgraph.agents.steering import Steering
 from kcgraph.agents.team import Agent
@@ -25,6 +27,7 @@ from kcgraph.data.table import TableSource
 from kcgraph.errors import check_not_negative
 from kcgraph.evidence.edges import described
 from kcgraph.evidence.effects import Measured, measure
+from kcgraph.evidence.held_out import HeldOut
 from kcgraph.files import PathLike
 from kcgraph.graphs.constraints import Constraints, RoughMap
 from kcgraph.graphs.edge_list import EdgeSource
@@ -37,6 +40,15 @@ from kcgraph.report.overview import Overview
 from kcgraph.review.pairs import pair_table
 from kcgraph.run import Run, run_output
 from kcgraph.workers import Workers, open_workers
+
+
+class _Settings(NamedTuple):
+    """Those that a run records."""
+
+    seed: int
+    tracer: str
+    threshold: float
+    repeats: int
 
 
 def learn(
@@ -87,44 +99,47 @@ def learn(
         progress("Reading the answers")
         answers = read_log(log, **options)
         require_enough(answers)
-        job = replace(
-            _job(answers, items, prior, require, forbid, verdicts),
-            seed=seed,
-            device=device,
-            steering=steering,
-        )
-        with open_caller(
-            backend,
-            None,
-            max_calls,
-            fingerprint=job.fingerprint,
-            folder=out,
-            progress=progress,
-            temperature=temperature,
-        ) as caller:
+        job = _job(answers, items, prior, require, forbid, verdicts)
+        job = replace(job, seed=seed, device=device, steering=steering)
+        asking: dict[str, Any] = {
+            "fingerprint": job.fingerprint,
+            "folder": out,
+            "progress": progress,
+            "temperature": temperature,
+        }
+        with open_caller(backend, None, max_calls, **asking) as caller:
             inference = infer(job, workers, caller, progress)
             caller.require_answers()
-            progress("Tracing mastery")
-            measured = measure(
-                job.log, inference.chances, tracer, threshold, FitOptions(seed, device, progress), workers
-            )
-            if repeats:
-                progress(f"Repeating the run {repeats} times, on random halves of the students")
-            graph = _graph(job, inference, measured, recurrence(job, repeats, workers) if repeats else None)
-            settings = {"seed": seed, "tracer": tracer, "threshold": threshold, "repeats": repeats}
-            run = Run(
-                graph,
-                _overview(job, inference, caller, settings, workers),
-                measured.mastery,
-                pl.DataFrame(inference.outcome.history),
-                caller.transcript,
-                measured.tracer,
-                pairs=pair_table(inference.loss, inference.verdicts, job.log.kcs),
+            run = _described(
+                job, inference, caller, _Settings(seed, tracer, threshold, repeats), workers, progress
             )
             if out is not None:
                 progress("Writing the results")
                 run.save(out)
     return run
+
+
+def _described(
+    job: Job, inference: Inference, caller: Caller, settings: _Settings, workers: Workers, progress: Progress
+) -> Run:
+    """Trace mastery on the graph that was found, and test that graph."""
+    tested = in_background(partial(held_out, job, inference, workers))
+    progress("Tracing mastery")
+    options = FitOptions(job.seed, job.device, progress)
+    measured = measure(job.log, inference.chances, settings.tracer, settings.threshold, options, workers)
+    recurs = None
+    if settings.repeats:
+        progress(f"Repeating the run {settings.repeats} times, on random halves of the students")
+        recurs = recurrence(job, settings.repeats, workers)
+    return Run(
+        _graph(job, inference, measured, recurs),
+        _overview(job, inference, caller, settings, tested.result()),
+        measured.mastery,
+        pl.DataFrame(inference.outcome.history),
+        caller.transcript,
+        measured.tracer,
+        pairs=pair_table(inference.loss, inference.verdicts, job.log.kcs),
+    )
 
 
 def _job(
@@ -172,7 +187,7 @@ def _graph(
 
 
 def _overview(
-    job: Job, inference: Inference, caller: Caller, settings: dict[str, object], workers: Workers
+    job: Job, inference: Inference, caller: Caller, settings: _Settings, tested: HeldOut | None
 ) -> Overview:
     log, loss, outcome = job.log, inference.loss, inference.outcome
     constraints = {
@@ -190,10 +205,10 @@ def _overview(
         generations=outcome.generations,
         evaluations=outcome.evaluations,
         loss=round(outcome.loss, 3),
-        held_out=held_out(job, inference, workers),
+        held_out=tested,
         empty_reason=loss.answers.reason,
         model_use=caller.model_use,
-        settings=settings | {"bar": loss.bar} | constraints,
+        settings=settings._asdict() | {"bar": loss.bar} | constraints,
         provenance={"kcgraph": __version__, "answers_sha256": job.answers_digest},
         twins=[[log.kcs[a], log.kcs[b], kind] for (a, b), kind in loss.answers.twins.items()],
         weights={source: [round(weight, 2) for weight in trust] for source, trust in loss.trust.items()},

@@ -97,7 +97,7 @@ def _merge_copies(frame: pl.DataFrame, *, dated: bool) -> pl.DataFrame:
 
     Left apart, copies give away each other's result, and KCs that are tagged together pose as prerequisites.
     With an ``order`` column, rows that agree on it are copies. Otherwise a row that is repeated under the
-    same KC is another attempt, unless it comes from another ``part``, or has the same item and second.
+    same KC is another attempt, unless it comes from another ``part``, or the time tells answers apart.
     """
     suspects = _suspects(frame)
     if not suspects.any():
@@ -108,10 +108,9 @@ def _merge_copies(frame: pl.DataFrame, *, dated: bool) -> pl.DataFrame:
     tag = ["kc"] if "kc" in frame else []
     if "order" not in frame:
         part = ["part"] if "part" in frame and "time" in frame else []
-        to_the_second = dated and "item" in frame and (frame["time"] % 60 != 0).any()
-        rows = rows.with_columns(
-            attempt=0 if to_the_second else pl.int_range(pl.len()).over(*key, *tag, *part)
-        )
+        has_clock = "item" in frame and "time" in frame
+        is_exact = has_clock and ((dated and (frame["time"] % 60 != 0).any()) or _ties_are_copies(frame))
+        rows = rows.with_columns(attempt=0 if is_exact else pl.int_range(pl.len()).over(*key, *tag, *part))
         key += ["attempt"] if tag and _is_written_per_kc(rows, occasion) else ["attempt", *tag]
     rows = rows.with_columns(first=pl.col("at").min().over(key))
     copies = rows.filter(pl.col("at") != pl.col("first"))
@@ -123,6 +122,15 @@ def _merge_copies(frame: pl.DataFrame, *, dated: bool) -> pl.DataFrame:
     keep = np.ones(len(frame), bool)
     keep[copies["at"].to_numpy()] = False
     return frame.filter(keep)
+
+
+def _ties_are_copies(frame: pl.DataFrame) -> bool:
+    """Whether many rows share a student's time, and nearly all repeat the item and its result too."""
+    same = {name: pl.col(name) == pl.col(name).shift() for name in ("student", "time", "item", "correct")}
+    repeats = frame.select(
+        (same["item"] & same["correct"]).filter(same["student"] & same["time"])
+    ).to_series()
+    return len(repeats) >= 20 and repeats.sum() >= 0.95 * len(repeats)
 
 
 def _suspects(frame: pl.DataFrame) -> Bools:

@@ -57,14 +57,15 @@ def mastered_shares(graph: KCGraph, mastery: pl.DataFrame) -> list[float | None]
     return state_counts(graph, mastery).select(share).to_series().to_list()
 
 
-def bottlenecks(graph: KCGraph, mastery: pl.DataFrame) -> pl.DataFrame:
+def bottlenecks(graph: KCGraph, counts: pl.DataFrame) -> pl.DataFrame:
     """``kc, weak, weak_share, leads_to``: the KCs that many find hard and others build on, the worst first.
 
-    They are ranked by the share of their students who are weak, times log(1 + the KCs that build on them by
-    likely edges). Without the logarithm the first KCs of a course, which are its easiest, would always lead.
+    ``counts`` are the ``state_counts``. KCs are ranked by the share of their students who are weak, times
+    log(1 + the KCs that build on them by likely edges). Without the logarithm the first KCs of a course,
+    which are its easiest, would always lead.
     """
     students = pl.sum_horizontal(STATES)
-    table = state_counts(graph, mastery).with_columns(
+    table = counts.with_columns(
         weak_share=(pl.col("weak") / students).fill_nan(0),
         leads_to=pl.Series(graph.likely.leads_to, dtype=pl.Int64),
     )

@@ -110,10 +110,10 @@ def _advice(graph: KCGraph, mastery: pl.DataFrame, shares: Sequence[float | None
             if confidence_of(edge) >= least and not (only_supported and edge.status == "suggested")
         )
         settings.setdefault(edges, []).append(f"{least}{only_supported}")
-    advice = []
+    advice, counts = [], state_counts(graph, mastery)
     for edges, filters in settings.items():
         shown = KCGraph(graph.kcs, edges)
-        worst = bottlenecks(shown, mastery).select("kc", "weak", "leads_to").iter_rows()
+        worst = bottlenecks(shown, counts).select("kc", "weak", "leads_to").iter_rows()
         rows = [
             (graph.index[kc], weak, behind)
             for kc, weak, behind in worst

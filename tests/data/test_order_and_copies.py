@@ -130,3 +130,7 @@ def test_the_same_answer_in_the_same_second_counts_once(write, notes):
     log = read_log(write("student,item,kc,correct,time\n" + "s,q,a,1,2024-03-03 10:01:07\n" * 2))
     assert len(log) == 1
     assert "count once" in notes(log)
+
+
+def test_a_log_whose_rows_were_all_exported_twice_counts_each_once(frame):
+    assert len(read_log(pl.concat([frame, frame]))) == len(frame)

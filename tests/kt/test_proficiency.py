@@ -14,7 +14,7 @@ import kcgraph
 from kcgraph.data.read import read_log
 from kcgraph.evidence.effects import effects_and_mastery
 from kcgraph.evidence.held_out import held_out_test
-from kcgraph.graphs.tables import bottlenecks, mastered_shares
+from kcgraph.graphs.tables import bottlenecks, mastered_shares, state_counts
 from kcgraph.kt.practice import running_sums
 from kcgraph.kt.proficiency import RATES, ProficiencyTracer
 from kcgraph.kt.registry import DEFAULT_PREDICTOR, DEFAULT_TRACER, tracer_class
@@ -188,7 +188,7 @@ def test_an_easy_kc_is_no_bottleneck_however_much_builds_on_it():
     weak = {"easy": 1, "fair": 4, "hard": 10, "last": 20}
     mastery = mastery_of({f"s{s}": {kc: 0.1 if s < weak[kc] else 0.9 for kc in kcs} for s in range(20)})
     rare = mastery_of({"s0": {"rare": 0.1}})
-    assert bottlenecks(graph, pl.concat([mastery, rare]))["kc", "weak"].rows() == [
+    assert bottlenecks(graph, state_counts(graph, pl.concat([mastery, rare])))["kc", "weak"].rows() == [
         ("hard", 10),
         ("fair", 4),
         ("rare", 1),
