@@ -13,6 +13,7 @@ from pathlib import Path
 from string import ascii_lowercase
 
 from benchmarks.common import OUT, Usage, markdown_table, measured
+from kcgraph.graphs.edge_list import read_edges
 
 FOLDER = OUT / "speed"
 KCGRAPH = [sys.executable, "-m", "kcgraph"]
@@ -99,13 +100,13 @@ def learning(data: Path | None) -> Iterator[Work]:
     if data:
         out: dict[str, object] = {"out": FOLDER / "run"}
         yield Work("junyi", "learn", [data / "junyi/log.csv.gz"], out | {"unordered": True}, has_peer=True)
+        yield Work("junyi-ordered", "learn", [data / "junyi-ordered/log.parquet"], out)
         yield Work("one course of pkt", "learn", [data / "pkt/a/log.csv.gz"], out, has_peer=True)
         yield Work("assist09", "learn", [data / "assist09/train.csv.gz"], out, has_peer=True)
 
 
 def others() -> Iterator[Work]:
     yield Work("", "demo", [], {"out": FOLDER / "demo"})
-    table = {"out": FOLDER / "table.csv"}
     for label, students in (("300,000 answers", 1000), ("3 million answers", 10_000)):
         folder = course(30, students, 300)
         log, run = folder / "log.csv", folder / "run"
@@ -114,14 +115,25 @@ def others() -> Iterator[Work]:
         yield Work(label, "learn", [log], {"out": run}, folder / "truth.csv")
         yield Work(label, "audit", [log, folder / "truth.csv"])
         yield Work(label, "trace", [log], {"out": FOLDER / "trace"})
-        yield Work(label, "discover", [log], {**table})
+        yield Work(label, "discover", [log], {"out": FOLDER / "qmatrix.csv"})
         yield Work(f"{students:,} students", "diagnose", [run])
         yield Work(f"one of {students:,} students", "diagnose", [run], {"student": f"s{students - 1}"})
     for kcs, folder in ((116, course(116, 2000, 500)), (1000, course(1000, 1000, 4000))):
         yield Work(f"{kcs:,} KCs", "export", [folder / "run"], {"out": FOLDER / "graph.svg"})
+        first, last = (f"k{number:0{len(str(kcs - 1))}d}" for number in (0, kcs - 1))
+        yield Work(f"{kcs:,} KCs", "explain", [folder / "run", Path(first), Path(last)])
+        (names := folder / "kcs.txt").write_text(
+            "\n".join(read_edges(folder / "truth.csv").kcs), encoding="utf-8"
+        )
+        yield Work(
+            f"{kcs:,} KCs",
+            "draft",
+            [names],
+            {"llm": f"mock:{folder / 'truth.csv'}", "out": folder / "draft.csv"},
+        )
         yield Work(f"{kcs:,} KCs", "compare", [folder / "run", folder / "truth.csv"])
     for items in (5000, 50_000):
-        yield Work(f"{items:,} items", "name", [item_texts(items)], {**table})
+        yield Work(f"{items:,} items", "name", [item_texts(items)], {"out": FOLDER / "names.csv"})
 
 
 def typical(command: list[object]) -> Usage:
@@ -150,10 +162,13 @@ def row(work: Work) -> list[object]:
 def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="the benchmark data folder; without it, simulations only")
-    data = parser.parse_args().data
+    parser.add_argument("--only", nargs="+", metavar="COMMAND", help="time these commands alone")
+    args = parser.parse_args()
     usage = typical([*KCGRAPH, "--help"])
     rows: list[list[object]] = [["`--help`", "", f"{usage.seconds:.2f}", None, usage.megabytes, None, None]]
-    for work in (*learning(data), *others()):
+    for work in (*learning(args.data), *others()):
+        if args.only and work.name not in args.only:
+            continue
         rows.append(row(work))
         print(*rows[-1], file=sys.stderr, flush=True)
     header = ["Command", "Input", "Seconds", "Python call, seconds", "Peak MB", "F1", "Against pyAgrum"]

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from kcgraph import KcgraphError, diagnose, load_run
+from kcgraph import KcgraphError, Student, diagnose, learn, load_run
 from kcgraph.run import run_output
 from tests.runs.handmade import HOSTILE, arithmetic, chain_of, mastery_of, run_of, saved_run
 
@@ -208,3 +208,17 @@ def test_mastery_is_read_on_first_use_and_never_from_a_later_run(tmp_path):
     saved_run(LATER, tmp_path)
     with pytest.raises(KcgraphError, match="has changed since it was opened"):
         len(opened.mastery)
+
+
+def test_a_stored_run_of_format_version_2_still_opens_with_its_transcript_and_student():
+    folder = FORMAT_1.with_name("format_2")
+    run = load_run(folder)
+    assert (run.graph.edges["k3", "k0"]["confidence"], run.graph.edges["k3", "k0"]["from_model"]) == (
+        0.517,
+        2.034,
+    )
+    assert run.mastery.row(0) == ("s00", "k0", 0.6747, 3, 0.3333, "mastered", 0.0)
+    assert len(run.pairs) == 12
+    assert Student.from_json(run, (folder / "student.json").read_text()).mastery()["k1"] == 0.2532
+    replayed = learn(folder / "log.csv", llm=f"replay:{folder / 'transcript.jsonl'}")
+    assert replayed.edges.filter(prerequisite="k3", dependent="k0")["model_opinion"].item() == 1
