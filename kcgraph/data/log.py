@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import polars as pl
@@ -12,6 +13,8 @@ import polars as pl
 from kcgraph.arrays import Bools, Floats, Ints, spans, starts_of
 
 KC_SEPARATOR = "~~"
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -74,6 +77,10 @@ class Log:
     def __len__(self) -> int:
         return len(self.student)
 
+    def __sizeof__(self) -> int:
+        """Dask goes by this when it chooses between moving a log and moving a task."""
+        return sum(value.nbytes for value in vars(self).values() if isinstance(value, np.ndarray))
+
     @cached_property
     def student_start(self) -> Ints:
         """(students + 1,) The answers of student ``s`` are ``student_start[s]:student_start[s + 1]``."""
@@ -104,6 +111,18 @@ class Log:
         starts = self.student_start[chosen]
         return self._take(spans(starts, self.student_start[chosen + 1] - starts))
 
+    def of_groups(self, groups: Iterable[Ints]) -> Iterator[Log]:
+        """The log of each group of students, made when it is asked for."""
+        return map(self.of_students, groups)
+
+    def apply(self, function: Callable[[Log], Result]) -> Result:
+        """A function's result on all the answers. A ``RemoteLog`` computes it where they are."""
+        return function(self)
+
+    def whole(self) -> Log:
+        """All the answers, in this process."""
+        return self
+
     def _take(self, answers: Ints) -> Log:
         student = self.student[answers]
         is_first = np.diff(student, prepend=-1) > 0
@@ -125,6 +144,45 @@ class Log:
             time=None if self.time is None else self.time[answers],
             code=None if self.code is None else self.code[answers],
         )
+
+
+@dataclass(frozen=True, eq=False)
+class RemoteLog:
+    """A ``Log`` whose answers stay on a worker of a cluster. Only its ids and counts are here."""
+
+    students: tuple[str, ...]
+    items: tuple[str, ...]
+    kcs: tuple[str, ...]
+    student_start: Ints
+    ordered: bool
+    kc_names: Mapping[str, str]
+    reading: Reading
+    future: Any
+    """Dask's future of the log."""
+    submit: Callable[[Callable[[Log], Any]], Any]
+    """Starts a function of the log on the worker that holds it, and gives the future of its result."""
+
+    def __len__(self) -> int:
+        return int(self.student_start[-1])
+
+    def of_students(self, chosen: Ints) -> Log:
+        """Fetch the answers of a sample of the students."""
+        return self.apply(partial(Log.of_students, chosen=chosen))
+
+    def of_groups(self, groups: Iterable[Ints]) -> Iterator[Any]:
+        """The future of each group's log. ``Workers`` take them as values, so none passes through here."""
+        return (self.submit(partial(Log.of_students, chosen=group)) for group in groups)
+
+    def apply(self, function: Callable[[Log], Result]) -> Result:
+        """A function's result on all the answers."""
+        return self.submit(function).result()
+
+    def whole(self) -> Log:
+        """Fetch all the answers."""
+        return self.future.result()
+
+
+AnyLog: TypeAlias = Log | RemoteLog
 
 
 def log_frame(log: Log) -> pl.DataFrame:

@@ -1,11 +1,12 @@
 """Groups of students: shards for sums, seeded samples for fits, and a held-out part for tests."""
 
+from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
 
 from kcgraph.arrays import Ints, starts_of
-from kcgraph.data.log import Log
+from kcgraph.data.log import AnyLog, Log
 
 SHARD_ANSWERS = 60_000
 SAMPLE_ANSWERS = 200_000
@@ -15,24 +16,25 @@ HELD_OUT_SHARE = 0.15
 MIN_HELD_OUT = 8
 
 
-def split(log: Log, students: Ints, answers: int = SHARD_ANSWERS) -> list[Ints]:
+def split(log: AnyLog, students: Ints, answers: int = SHARD_ANSWERS) -> list[Ints]:
     """Some students, in order, cut into groups of about this many answers. Cores play no part in it."""
     starts = starts_of(np.diff(log.student_start)[students])
     marks = np.linspace(0, starts[-1], -(-starts[-1] // answers) + 1)
     return [students[start:stop] for start, stop in pairwise(np.unique(np.searchsorted(starts, marks)))]
 
 
-def shards(log: Log, answers: int = SHARD_ANSWERS) -> list[Log]:
-    """The logs of consecutive groups of students."""
-    return [log.of_students(students) for students in split(log, np.arange(len(log.students)), answers)]
+def shards(log: AnyLog, answers: int = SHARD_ANSWERS, students: Ints | None = None) -> Iterator[Log]:
+    """The logs of consecutive groups of some students, or of all. Each is made when it is asked for."""
+    students = np.arange(len(log.students)) if students is None else students
+    return log.of_groups(split(log, students, answers))
 
 
-def shuffled(log: Log, seed: int) -> Ints:
+def shuffled(log: AnyLog, seed: int) -> Ints:
     """All students, in a random order."""
     return np.random.default_rng(seed).permutation(len(log.students))
 
 
-def enough(log: Log, students: Ints, answers: int | None = None) -> Ints:
+def enough(log: AnyLog, students: Ints, answers: int | None = None) -> Ints:
     """The first of some students who have this many answers: by default, enough to fit a few numbers a KC."""
     wanted = answers or max(
         SAMPLE_ANSWERS,
@@ -42,7 +44,7 @@ def enough(log: Log, students: Ints, answers: int | None = None) -> Ints:
     return students[: np.searchsorted(np.cumsum(np.diff(log.student_start)[students]), wanted) + 1]
 
 
-def hold_out(log: Log, seed: int) -> tuple[Ints, Ints]:
+def hold_out(log: AnyLog, seed: int) -> tuple[Ints, Ints]:
     """The training students and the held-out ones, each in a random order. A small class holds none out."""
     students = shuffled(log, seed)
     count = round(HELD_OUT_SHARE * len(students))
