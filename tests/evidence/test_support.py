@@ -123,12 +123,14 @@ def test_a_slot_is_that_of_the_students_last_finished_visit(log):
 def test_the_sums_of_groups_of_students_add_up(log):
     log = replace(log, correct=log.correct.round())
     course, candidates = Course.of(log), (np.arange(9)[:, None] + [1, 2]) % 9
-    fitted = Model.without_edges(course, log)
+    fitted = Model.without_edges(log, [course.cells(log)])
     whole, first, rest = (
         Shard.of(course, fitted.parameters, log.of_students(students)).plain
         for students in (np.arange(40), np.arange(1), np.arange(1, 40))
     )
-    added = SetSums.of(fitted, candidates, first) + SetSums.of(fitted, candidates, rest)
+    added = SetSums.of(fitted, candidates, first)
+    added += SetSums.of(fitted, candidates, rest)
     assert added.cross == pytest.approx(SetSums.of(fitted, candidates, whole).cross, abs=1e-3)
-    added = Screen.of(fitted, first) + Screen.of(fitted, rest)
+    added = Screen.of(fitted, first)
+    added += Screen.of(fitted, rest)
     assert added.products == pytest.approx(Screen.of(fitted, whole).products, abs=1e-3)

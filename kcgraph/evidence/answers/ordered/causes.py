@@ -21,6 +21,7 @@ from kcgraph.evidence.answers.ordered.sums import (
 )
 from kcgraph.evidence.answers.support import log_bayes_factor
 from kcgraph.optimizer.table import members
+from kcgraph.workers import threads
 
 MISFIT_SD = 0.07
 """No model is exact, so an unrelated KC has an effect of about this share of a prerequisite's."""
@@ -37,6 +38,10 @@ TWIN_VARIANCE = 1.5
 """That of the difference between the two z scores of a link that runs both ways."""
 ONE_SKILL = 0.75
 """Two labels of one skill keep this share of the covariance between successive answers, or more."""
+PILOT_KCS = 40
+"""The spread of traits is estimated on so many KCs, those that the most students met."""
+BLOCK_KCS = 16
+"""So many are weighed at once, which keeps their arrays in the cache."""
 
 
 class Odds(NamedTuple):
@@ -51,6 +56,13 @@ class Odds(NamedTuple):
     exposure: float
     """What ``EXPOSURE`` has beyond the prior of the other lone rivals."""
 
+    def of(self, kcs: Ints) -> Odds:
+        return Odds(self.prior[kcs], self.forward[kcs], self.shared[kcs], self.exposure)
+
+    def of_sets(self, member: Bools) -> Floats:
+        """(kcs, sets) The log odds of each set against no parent."""
+        return (self.prior + self.forward) @ member.T
+
 
 def weigh_sets(sums: SetSums, odds: Odds, overdispersion: float) -> tuple[Floats, Floats]:
     """The (kcs, sets) gains, and the (kcs, width) chance that a candidate's mastery merely carries over.
@@ -58,25 +70,43 @@ def weigh_sets(sums: SetSums, odds: Odds, overdispersion: float) -> tuple[Floats
     The members of a set act as a product or as a sum, in whichever share of the KCs is likeliest.
     """
     kcs, width = odds.prior.shape
-    member, misfit = np.tile(members(width), (2, 1)), np.hypot(MISFIT_SD, SHARED_SD * odds.shared**2)
-    prior, whole = (odds.prior + odds.forward) @ member.T, _both_forms(sums, width, overdispersion)
-    small = member.sum(axis=1) <= 2
-    pilot = _Net(whole.head, whole.cross[:, :, small], whole.squares[:, small], 0)
-    fits = {sd: pilot.net_of_rivals(misfit, sd) for sd in TRAIT_SDS}
-    trait_sd = max(fits, key=lambda sd: fits[sd].fit + _log_sum(fits[sd].gains() + prior[:, small], 1).sum())
-    net = whole.net_of_rivals(misfit, trait_sd)
-    lone = [
-        net.gains_beside(rival, sd, member) + odds.prior[:, :, None] + odds.exposure * (rival == EXPOSURE)
-        for rival, sd in LONE_SDS.items()
-    ]
-    cases = np.concatenate([net.gains()[:, None], *lone], axis=1, dtype=np.float32)
-    gain, weights = _log_sum(cases, 1), _log_sum(cases + prior[:, None].astype(np.float32), 2)
-    carries_over = np.exp(weights[:, -width:] - _log_sum(weights, 1)[:, None])
+    scale = np.maximum(_own_overdispersion(sums, width), overdispersion)
+    informative = np.argsort(-sums.head[:, 0, 0], kind="stable")[:PILOT_KCS]
+    trait_sd = _likeliest_trait_sd(_Net.of(sums, scale, informative), odds.of(informative))
 
-    forms = _log_sum((gain + prior).reshape(kcs, 2, -1), 2)
+    def weigh(block: Ints) -> tuple[Floats, Floats]:
+        own = odds.of(block)
+        return _gains(_Net.of(sums, scale, block).net_of_rivals(own, trait_sd), own)
+
+    with threads() as mapper:
+        blocks = mapper(weigh, np.array_split(np.arange(kcs), -(-kcs // BLOCK_KCS)))
+        gain, carries_over = map(np.concatenate, zip(*blocks, strict=True))
+    forms = _log_sum(gain.reshape(kcs, 2, -1) + odds.of_sets(members(width))[:, None], 2)
     share = _mixture_share(forms[:, 1] - forms[:, 0], 0.5)
     gain = np.logaddexp(gain[:, : 2**width] + np.log(1 - share), gain[:, 2**width :] + np.log(share))
     return gain - gain[:, :1] + odds.forward @ members(width).T, carries_over
+
+
+def _likeliest_trait_sd(whole: _Net, odds: Odds) -> float:
+    small = whole.member.sum(axis=1) <= 2
+    pilot = _Net(whole.head, whole.cross[:, :, small], whole.squares[:, small], whole.member[small], 0)
+
+    def log_likelihood(trait_sd: float) -> float:
+        net = pilot.net_of_rivals(odds, trait_sd)
+        return float(net.fit + _log_sum(net.gains() + odds.of_sets(net.member), 1).sum())
+
+    return max(TRAIT_SDS, key=log_likelihood)
+
+
+def _gains(net: _Net, odds: Odds) -> tuple[Floats, Floats]:
+    """The gain of each set, with or without a lone rival, and each candidate's chance of carry-over."""
+    lone = [
+        net.gains_beside(rival, sd) + odds.prior[:, :, None] + odds.exposure * (rival == EXPOSURE)
+        for rival, sd in LONE_SDS.items()
+    ]
+    cases = np.concatenate([net.gains()[:, None], *lone], axis=1, dtype=np.float32)
+    weights = _log_sum(cases + odds.of_sets(net.member)[:, None].astype(np.float32), 2)
+    return _log_sum(cases, 1), np.exp(weights[:, -odds.prior.shape[1] :] - _log_sum(weights, 1)[:, None])
 
 
 def _own_overdispersion(sums: SetSums, width: int) -> Floats:
@@ -96,21 +126,6 @@ def _net_of_nuisance(gram: Floats) -> Floats:
     return gram[:, :2, :2] - gram[:, :2, 2:] @ fitted
 
 
-def _both_forms(sums: SetSums, width: int, overdispersion: float) -> _Net:
-    """The sums under the empirical null, with a second column for each set: the sum of its members'.
-
-    The column of the model's own parents is added to the response, so that all sets compete from none.
-    """
-    scale = np.maximum(_own_overdispersion(sums, width), overdispersion)[:, None, None]
-    merge = np.eye(sums.head.shape[1])[1:]
-    merge[0, 0] = 1
-    head, member = merge @ sums.head @ merge.T / scale, members(width).T.astype(float)
-    singles = _columns(head, MISFIT, width)
-    cross = head[:, :, singles] @ member
-    squares = np.hstack([sums.squares / scale[:, 0], (cross[:, singles] * member).sum(axis=1)])
-    return _Net(head, np.concatenate([merge @ sums.cross / scale, cross], axis=2), squares, 0)
-
-
 def _columns(head: Floats, rival: int, width: int) -> Ints:
     return np.arange(width) + head.shape[1] - (len(RIVALS) - rival) * width
 
@@ -122,12 +137,31 @@ class _Net:
     head: Floats
     cross: Floats
     squares: Floats
+    member: Bools
+    """(sets, width)"""
     fit: float
     """What the columns that were integrated out add to the log marginal likelihood."""
 
-    def net_of_rivals(self, misfit_sd: Floats, trait_sd: float) -> _Net:
-        """With the nuisance and rival coefficients integrated out, under normal priors."""
-        head, cross, kcs = self.head, self.cross, len(misfit_sd)
+    @classmethod
+    def of(cls, sums: SetSums, overdispersion: Floats, kcs: Ints) -> _Net:
+        """Some KCs' sums under the empirical null, in the float64 that netting them needs.
+
+        The column of the model's own parents is added to the response, so that all sets compete from none.
+        """
+        scale = overdispersion[kcs, None, None].astype(float)
+        head, cross = sums.head[kcs] / scale, sums.cross[kcs] / scale
+        for rows in (head, head.mT, cross):
+            rows[:, 1] += rows[:, 0]
+        member = members(cross.shape[2].bit_length() - 1)
+        return cls(head[:, 1:, 1:], cross[:, 1:], sums.squares[kcs] / scale[:, 0], member, 0)
+
+    def net_of_rivals(self, odds: Odds, trait_sd: float) -> _Net:
+        """With the nuisance and rival coefficients integrated out, under normal priors.
+
+        Each set gets a second column, the sum of its members'.
+        """
+        head, cross, kcs = self.head, self.cross, len(self.head)
+        misfit_sd = np.hypot(MISFIT_SD, SHARED_SD * odds.shared**2)
         sds = np.full((kcs, len(RIVALS), misfit_sd.shape[1]), TRAIT_SDS[0])
         sds[:, MISFIT], sds[:, [RESULTS, PACE]] = misfit_sd, trait_sd
         precision = np.full((kcs, head.shape[1] - 1), RIDGE)
@@ -138,21 +172,29 @@ class _Net:
         net_head = head - head[:, :, 1:] @ inverse @ head[:, 1:]
         fit = (head - net_head)[:, 0, 0] - np.linalg.slogdet(curvature / precision[:, None])[1]
         squares = np.maximum(self.squares - np.einsum("khs,khs->ks", solved, cross[:, 1:]), 0)
-        return _Net(net_head, cross - head[:, :, 1:] @ solved, squares, fit.sum() / 2)
+        singles, member = _columns(head, MISFIT, self.member.shape[1]), self.member.T.astype(float)
+        summed = net_head[:, :, singles] @ member
+        return _Net(
+            net_head.astype(np.float32),
+            np.concatenate([cross - head[:, :, 1:] @ solved, summed], axis=2, dtype=np.float32),
+            np.hstack([squares, (summed[:, singles] * member).sum(axis=1).clip(0)], dtype=np.float32),
+            np.tile(self.member, (2, 1)),
+            fit.sum() / 2,
+        )
 
     def gains(self) -> Floats:
         """(kcs, sets)"""
         return log_bayes_factor(self.cross[:, 0], self.squares)
 
-    def gains_beside(self, rival: int, sd: float, member: Bools) -> Floats:
+    def gains_beside(self, rival: int, sd: float) -> Floats:
         """(kcs, width, sets) The gains where one candidate acts in a rival way, and so is in no set."""
-        columns = _columns(self.head, rival, member.shape[1])
+        columns = _columns(self.head, rival, self.member.shape[1])
         score, curvature = self.head[:, columns, :1], self.head[:, columns, columns][..., None] + sd**-2
         cross = self.cross[:, columns]
         information = np.maximum(self.squares[:, None] - cross**2 / curvature, 0)
         sets = log_bayes_factor(self.cross[:, :1] - cross * score / curvature, information)
         own = (np.maximum(score, 0) ** 2 / curvature - np.log(curvature * sd**2)) / 2
-        return np.where(member.T, -np.inf, own + sets)
+        return np.where(self.member.T, -np.inf, own + sets)
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,10 +7,12 @@ students join in the last sums. docs/support.md has the equations.
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from copy import copy
+from copy import copy, deepcopy
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from operator import add, attrgetter
+from itertools import chain
+from operator import attrgetter, iadd
+from typing import TypeVar
 
 import numpy as np
 
@@ -20,22 +22,23 @@ from kcgraph.data.sampling import enough, split
 from kcgraph.evidence.answers.findings import Effects, Findings, Twinship
 from kcgraph.evidence.answers.ordered.causes import Directions, Odds, is_one_skill, weigh_sets
 from kcgraph.evidence.answers.ordered.habits import Habits
-from kcgraph.evidence.answers.ordered.model import Course, Model, Reading, Shard
+from kcgraph.evidence.answers.ordered.model import Course, Model, Reading, Shard, shortened
 from kcgraph.evidence.answers.ordered.sums import Screen, SetSums
 from kcgraph.evidence.answers.support import Evidence, best_graph, find_support, fit_prior, overdispersion
 from kcgraph.graphs.dag import digraph, reachability
 from kcgraph.progress import Progress
 from kcgraph.workers import Workers
 
-CANDIDATES = 8
+FIRST_CANDIDATES, CANDIDATES = 5, 8
+"""The first turn needs only the clearest prerequisites."""
 LENIENCE = 1.7
 """Added to the prior log odds between turns. A doubtful parent must be in the model to get a fair test."""
 LIKELY_TWINS = 0.8
 TWIN_Z = 3.0
 """Twins are reported from this chance on, if their link has this z score."""
 
-FITTED_ANSWERS, FITTED_ANSWERS_PER_KC = 200_000, 2_000
-KEPT_ANSWERS, KEPT_ANSWERS_PER_KC = 1_000_000, 4_000
+FITTED_ANSWERS, FITTED_ANSWERS_PER_KC = 120_000, 600
+KEPT_ANSWERS, KEPT_ANSWERS_PER_KC = 900_000, 2_500
 """So many answers stay in memory through the turns."""
 SHARD_ANSWERS = 100_000
 TURN_ANSWERS, FEWEST_TURNS, MOST_TURNS = 2_700_000, 2, 4
@@ -51,17 +54,19 @@ def ordered_findings(
     """
     progress(f"Testing {len(log.kcs) * (len(log.kcs) - 1):,} pairs of KCs")
     kept = enough(log, students[0], max(KEPT_ANSWERS, KEPT_ANSWERS_PER_KC * len(log.kcs)))
-    cohort = _Cohort(log, kept, forbidden, workers)
-    progress("Weighing every set of the best candidates")
-    turn, sums = cohort.take_turn([])
-    for _ in range(np.clip(TURN_ANSWERS // cohort.answers, FEWEST_TURNS, MOST_TURNS) - 1):
-        if (edges := turn.likely_edges(sums)) == turn.edges:
-            break
-        progress("Weighing them again, with the likely prerequisites in the model")
-        turn, sums = cohort.take_turn(edges)
-    trained = cohort.joined_by(students[0][len(kept) :], turn, sums)
-    return turn.findings(log, cohort.joined_by(students[1], turn, trained)), partial(
-        turn.findings, log, trained
+    turn, sums = _Cohort(log, kept, forbidden, workers).settle(progress)
+
+    def joined_by(others: Ints, sums: _Sums) -> _Sums:
+        return _total(chain([sums], workers.map(turn.sums_of, _logs(log, others))))
+
+    trained = joined_by(students[0][len(kept) :], sums)
+    return turn.findings(log, joined_by(students[1], trained)), partial(turn.findings, log, trained)
+
+
+def _logs(log: Log, students: Ints, answers: int = SHARD_ANSWERS) -> Iterable[Log]:
+    return (
+        shortened(log.of_students(group))
+        for group in (split(log, students, answers) if len(students) else [])
     )
 
 
@@ -73,29 +78,50 @@ class _Sums:
     """Of each KC as the only prerequisite."""
     sets: SetSums
 
-    def __add__(self, other: _Sums) -> _Sums:
-        return _Sums(self.alone + other.alone, self.sets + other.sets)
+    def __iadd__(self, other: _Sums) -> _Sums:
+        return _Sums(iadd(self.alone, other.alone), iadd(self.sets, other.sets))
+
+
+_Part = TypeVar("_Part", Screen, SetSums, _Sums)
+
+
+def _total(parts: Iterable[_Part]) -> _Part:
+    """The sum, which is made in place in a copy of the first part."""
+    others = iter(parts)
+    return reduce(iadd, others, deepcopy(next(others)))
 
 
 class _Cohort:
     """The students who are read in every turn. The model is fitted here, on the first of them."""
 
     def __init__(self, log: Log, students: Ints, forbidden: Collection[Pair], workers: Workers) -> None:
-        self._log, self._workers, kcs = log, workers, len(log.kcs)
-        self.answers = int(np.diff(log.student_start)[students].sum())
+        self._workers, kcs = workers, len(log.kcs)
+        self._answers = int(np.diff(log.student_start)[students].sum())
         self._allowed = np.ones((kcs, kcs), bool)
         self._allowed[_indices(forbidden)] = False
         fitted = enough(log, students, max(FITTED_ANSWERS, FITTED_ANSWERS_PER_KC * kcs))
         sample, course = log.of_students(fitted), Course.of(log)
-        self._model, self._habits = Model.without_edges(course, sample), Habits.of(sample)
-        self._shard_of = partial(Shard.of, course, self._model.parameters)
-        first = list(workers.keep(self._shard_of, self._logs(fitted, SHARD_ANSWERS // 2)))
-        self._shards = [*first, *workers.keep(self._shard_of, self._logs(students[len(fitted) :]))]
+        logs = list(_logs(log, fitted, SHARD_ANSWERS * 2 // 3))
+        self._model = Model.without_edges(sample, list(workers.map(course.cells, logs)))
+        self._habits, self._shard_of = Habits.of(sample), partial(Shard.of, course, self._model.parameters)
+        first = list(workers.keep(self._shard_of, logs))
+        self._shards = [*first, *workers.keep(self._shard_of, _logs(log, students[len(fitted) :]))]
         self._local = list(workers.map(copy, first))
         self._plain = list(workers.keep(attrgetter("plain"), self._shards))
         self._by_practice = self._screen(self._model.by_practice(), self._plain).tests().z
 
-    def take_turn(self, edges: list[Pair]) -> tuple[_Turn, _Sums]:
+    def settle(self, progress: Progress) -> tuple[_Turn, _Sums]:
+        """The last turn, and these students' sums for it."""
+        progress("Weighing every set of the best candidates")
+        turn, sums = self._take_turn([])
+        for _ in range(np.clip(TURN_ANSWERS // self._answers, FEWEST_TURNS, MOST_TURNS) - 1):
+            if (edges := turn.likely_edges(sums)) == turn.edges:
+                break
+            progress("Weighing them again, with the likely prerequisites in the model")
+            turn, sums = self._take_turn(edges)
+        return turn, sums
+
+    def _take_turn(self, edges: list[Pair]) -> tuple[_Turn, _Sums]:
         """Fit the model with these edges, shortlist each KC's candidates, and sum over all their sets."""
         readings = self._plain
         if edges:
@@ -112,33 +138,32 @@ class _Cohort:
         directions, is_null = Directions.of(z, self._by_practice, linked), testable & ~linked
         promise = np.maximum(beside.z, 0.7 * z)
         promise = np.where(linked, np.inf, promise * np.abs(promise) / 2 + self._habits.nearness(edges))
-        candidates = _best(promise, self._allowed & testable & (directions.forward > 0.02))
+        eligible = self._allowed & testable & (directions.forward > 0.02)
+        candidates = _best(promise, eligible, CANDIDATES if edges else FIRST_CANDIDATES)
         spread = overdispersion(beside.z[is_null], beside.error[is_null])
-        turn = _Turn(model, self._habits, edges, linked, candidates, self._by_practice, spread, self._allowed)
-        sets = reduce(add, self._workers.map(partial(SetSums.of, model, candidates), readings))
+        turn = _Turn(
+            self._shard_of,
+            model,
+            self._habits,
+            edges,
+            linked,
+            candidates,
+            self._by_practice,
+            spread,
+            self._allowed,
+        )
+        sets = _total(self._workers.map(partial(SetSums.of, model, candidates), readings))
         return turn, _Sums(alone, sets)
 
-    def joined_by(self, students: Ints, turn: _Turn, sums: _Sums) -> _Sums:
-        """The sums with those of other students, who are read once and not kept."""
-        of_log = partial(_sums_of, self._shard_of, turn.model, turn.candidates)
-        return reduce(add, self._workers.map(of_log, self._logs(students)), sums)
-
-    def _logs(self, students: Ints, answers: int = SHARD_ANSWERS) -> Iterable[Log]:
-        return map(self._log.of_students, split(self._log, students, answers) if len(students) else [])
-
     def _screen(self, model: Model, readings: Sequence[Reading]) -> Screen:
-        return reduce(add, self._workers.map(partial(Screen.of, model), readings))
-
-
-def _sums_of(shard_of: Callable[[Log], Shard], model: Model, candidates: Ints, log: Log) -> _Sums:
-    shard = shard_of(log)
-    return _Sums(Screen.of(model, shard.plain), SetSums.of(model, candidates, model.read(shard)))
+        return _total(self._workers.map(partial(Screen.of, model), readings))
 
 
 @dataclass(frozen=True, eq=False)
 class _Turn:
     """A model and a shortlist, which turn sums into verdicts. Square arrays are [prerequisite, dependent]."""
 
+    shard_of: Callable[[Log], Shard]
     model: Model
     habits: Habits
     edges: list[Pair]
@@ -151,6 +176,12 @@ class _Turn:
     overdispersion: float
     allowed: Bools
     """All pairs but the forbidden ones."""
+
+    def sums_of(self, log: Log) -> _Sums:
+        """Those of students who are read once and not kept."""
+        shard = self.shard_of(log)
+        sets = SetSums.of(self.model, self.candidates, self.model.read(shard))
+        return _Sums(Screen.of(self.model, shard.plain), sets)
 
     def likely_edges(self, sums: _Sums) -> list[Pair]:
         # Edges that the model still lacks widen the empirical null, so only part of it counts here.
@@ -207,7 +238,7 @@ def _indices(pairs: Collection[Pair]) -> tuple[Ints, ...]:
     return tuple(np.array(list(pairs), int).reshape(-1, 2).T)
 
 
-def _best(promise: Floats, eligible: Bools) -> Ints:
+def _best(promise: Floats, eligible: Bools, width: int) -> Ints:
     """(kcs, width) Each KC's most promising prerequisites, padded with -1."""
-    ranked = np.argsort(np.where(eligible, -promise, np.inf).T, kind="stable")[:, :CANDIDATES]
+    ranked = np.argsort(np.where(eligible, -promise, np.inf).T, kind="stable")[:, :width]
     return np.where(np.take_along_axis(eligible.T, ranked, axis=1), ranked, -1)

@@ -8,16 +8,16 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from kcgraph.arrays import Floats, Ints, Pair, logit, sigmoid
 from kcgraph.data.log import Log
-from kcgraph.data.sampling import shards
 from kcgraph.evidence.answers.support import padded
 from kcgraph.graphs.dag import digraph
-from kcgraph.kt.chain import backward, forward
+from kcgraph.kt.chain import Chains, backward, forward
 from kcgraph.kt.mastery import ABILITY_SCALE, PRIOR_ANSWERS, item_rates, marked_cells
 from kcgraph.kt.mastery_fit import SlopePrior, first_guess, fit
 from kcgraph.kt.mastery_model import FORGET, GUESS, KNOW, LEARN, START, Beliefs, Cells, Parameters
@@ -39,6 +39,10 @@ TRAIT_VARIANCE = 0.3
 FIRST_ITERATIONS, ITERATIONS = 10, 4
 RECENT_ANSWERS = 8
 """The answers that show a student's state on the day. It fades over as many."""
+LONGEST_CHAIN = 100
+"""A student's later answers on a KC are left out. They say little of how it is learned, and cost the most."""
+BIN_ANSWERS = 6
+"""The screen reads all KCs' signals once in so many answers."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +50,7 @@ class Course:
     """What is usual in the whole log, against which each shard is read."""
 
     item_rate: Floats
+    shares_items: bool
     classes: Mapping[str, int]
     """The row of ``class_surplus`` for each class."""
     class_surplus: Floats
@@ -54,7 +59,8 @@ class Course:
     @classmethod
     def of(cls, log: Log) -> Course:
         names = sorted(set(log.student_classes.values()))
-        course = cls(item_rates(log), {name: row for row, name in enumerate(names)}, np.empty(0))
+        rows = {name: row for row, name in enumerate(names)}
+        course = cls(item_rates(log), len(log.tag_kc) > len(log), rows, np.empty(0))
         if len(names) < 2:
             return replace(course, classes={})
         key = course._class_of(log)[log.student[log.tag_answer]] * len(log.kcs) + log.tag_kc
@@ -76,7 +82,7 @@ class Course:
         if self.classes:
             nuisance.append(self._classmates(log, cells, surplus))
         covariates = np.vstack([np.zeros((ABILITY, len(cells))), *nuisance], dtype=np.float32)
-        return replace(cells, covariates=covariates)
+        return replace(cells, covariates=covariates, shares_items=self.shares_items)
 
     def _class_of(self, log: Log) -> Ints:
         """(students,) Those with no class share the last row."""
@@ -90,7 +96,16 @@ class Course:
         return (ABILITY_SCALE * others / (answers - chains.length + PRIOR_ANSWERS))[chains.chain]
 
 
-def summing(starts: Ints, order: Ints | None = None) -> csr_array:
+def shortened(log: Log) -> Log:
+    """The log without the answers that come after ``LONGEST_CHAIN`` others on each of their KCs."""
+    if np.bincount(log.student[log.tag_answer] * np.int64(len(log.kcs)) + log.tag_kc).max() <= LONGEST_CHAIN:
+        return log
+    chains, is_kept = Chains.of(log), np.zeros(len(log), bool)
+    is_kept[log.tag_answer[chains.tag[: chains.step_start[LONGEST_CHAIN]]]] = True
+    return log.of_answers(is_kept)
+
+
+def _summing(starts: Ints, order: Ints | None = None) -> csr_array:
     """The matrix that sums consecutive groups of rows, taken in this order. It beats ``np.add.reduceat``."""
     order = np.arange(starts[-1], dtype=starts.dtype) if order is None else order
     return csr_array((np.ones(len(order), np.float32), order, starts), (len(starts) - 1, len(order)))
@@ -153,11 +168,11 @@ class Visits:
 
     def by_visit(self, values: Floats) -> Floats:
         """The sums of (..., cells) values over each visit."""
-        return np.ascontiguousarray((summing(self.start, self.order) @ values.T).T)
+        return np.ascontiguousarray((_summing(self.start, self.order) @ values.T).T)
 
     def by_chain(self, values: Floats) -> Floats:
         """The sums of (..., visits) values over each chain."""
-        return np.ascontiguousarray((summing(self.chain_start) @ values.T).T)
+        return np.ascontiguousarray((_summing(self.chain_start) @ values.T).T)
 
     def spread(self, values: Floats) -> Floats:
         """(..., cells) The value of each cell's visit."""
@@ -168,6 +183,28 @@ class Visits:
     def slots_at(self, kc: Ints, answer: Ints) -> Ints:
         """The slots of these KCs just before these answers."""
         return np.searchsorted(self.since, kc.astype(np.int64) * self.span + answer, "right") - 1
+
+    @cached_property
+    def runs(self) -> tuple[Ints, Ints]:
+        """The KCs that were met, and where each one's chains start and the last one's end."""
+        kcs, first = np.unique(self.kc[self.chain_start[:-1]], return_index=True)
+        return kcs, np.append(first, len(self.student))
+
+    @cached_property
+    def bins(self) -> tuple[Ints, Ints]:
+        """Each visit's bin of answers, and the number of bins that open during each slot."""
+        student, kcs = np.repeat(self.student, np.diff(self.chain_start)), self.runs[0]
+        answer = self.answer.astype(np.int64)
+        first = np.full(student.max() + 1, self.span)
+        np.minimum.at(first, student, answer)
+        key = (answer - (first % BIN_ANSWERS)[student]) // BIN_ANSWERS + student
+        opens = np.full(key.max() + 1, self.span)
+        np.minimum.at(opens, key, answer)
+        is_used = opens < self.span
+        kc, since = np.divmod(self.since, self.span)
+        first_bin = np.searchsorted(kcs, kc) * is_used.sum() + np.searchsorted(opens[is_used], since)
+        lengths = np.diff(first_bin, append=len(kcs) * is_used.sum())
+        return (np.cumsum(is_used, dtype=np.int32) - 1)[key], lengths.astype(np.int32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -239,13 +276,12 @@ class Model:
     """(kcs,) How many a student usually gives."""
 
     @classmethod
-    def without_edges(cls, course: Course, log: Log) -> Model:
-        """Fit the null model."""
-        cells = [course.cells(shard) for shard in shards(log)]
+    def without_edges(cls, log: Log, cells: Sequence[Cells]) -> Model:
+        """Fit the null model to a log, whose shards have these cells."""
         prior = _slope_prior(len(cells[0].covariates))
         parameters = fit(cells, first_guess(log, prior.mean), prior, FIRST_ITERATIONS)
         chains = sum(np.bincount(part.chains.kc, minlength=len(log.kcs)) for part in cells)
-        answers = np.bincount(log.tag_kc, minlength=len(log.kcs)) / np.maximum(chains, 1)
+        answers = sum(np.bincount(part.kc, minlength=len(log.kcs)) for part in cells) / np.maximum(chains, 1)
         return cls(np.empty((len(log.kcs), 0), int), parameters, answers)
 
     def refitted(self, edges: Sequence[Pair], sample: Sequence[Shard]) -> Model:

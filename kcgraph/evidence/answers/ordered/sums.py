@@ -6,25 +6,28 @@ and its products with the other columns estimate the information, whatever the d
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from operator import iadd
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array, csr_array
 
 from kcgraph.arrays import Floats, Ints
-from kcgraph.evidence.answers.ordered.model import NEED, PARTNERS, PRACTICE, Model, Reading, Visits, summing
+from kcgraph.evidence.answers.ordered.model import NEED, PARTNERS, PRACTICE, Model, Reading, Visits
 from kcgraph.kt.mastery_model import FORGET, GUESS, KNOW, LEARN, START
 
 RIDGE = 0.3
 """The prior precision of a nuisance coefficient."""
 LEAST_INFORMATION = 0.05
 """A pair with less has no data: its standard error is over four times a typical effect."""
-BIN_ANSWERS = 6
-"""The screen reads all KCs' signals once in so many answers."""
 BLOCK_VALUES = 400_000
-"""Chains are scored against all KCs a block at a time, so that the block stays in the cache."""
+"""Chains are scored a block at a time, so that the block stays in the cache."""
+STRIPE = 32
+"""So many KCs' signals are transposed at once, for the same reason."""
 RIVALS = MISFIT, RESULTS, PACE, EXPOSURE, CARRY_OVER = range(5)
 """Each candidate has a column for each way in which it can go with a KC that does not need it."""
 
@@ -61,36 +64,30 @@ class Screen:
         visits = reading.visits
         ready = model.mechanism @ reading.scores[:FORGET] * (1 + model.blend @ reading.covariates[:PARTNERS])
         nuisance = np.vstack([np.ones(len(visits.student), np.float32), _nuisance(reading, ready)])
-        kcs, row = np.unique(visits.kc[visits.chain_start[:-1]], return_inverse=True)
-        bin_of, table = _binned(visits, kcs, NEED * model.blend @ reading.signals)
-        weights = csr_array((ready, bin_of, visits.chain_start), (len(visits.student), len(table)))
+        kcs, first = visits.runs
+        table = _by_bin(visits, NEED * model.blend @ reading.signals)
         met = np.zeros((len(kcs), visits.student.max() + 1), np.float32)
-        met[row, visits.student] = 1
+        met[np.repeat(np.arange(len(kcs)), np.diff(first)), visits.student] = 1
         products = np.empty((len(kcs), 2 + len(nuisance), len(kcs)), np.float32)
         products[:, 0], gram = met @ met.T, np.empty((len(kcs), len(nuisance), len(nuisance)))
-        first = stop = 0
-        for sums, own_gram, (_, chains) in zip(products, gram, _by_kc(visits), strict=True):
-            if chains.stop > stop:
-                first, stop = chains.start, max(chains.stop, chains.start + BLOCK_VALUES // len(kcs))
-                block = weights[first:stop] @ table
-            columns, own = block[chains.start - first : chains.stop - first], nuisance[:, chains]
-            sums[1], sums[2:], own_gram[:] = (
-                np.einsum("ck,ck->k", columns, columns),
-                own @ columns,
-                own @ own.T,
-            )
+        blocks = _by_kc(visits, len(kcs), partial(_pair_columns, visits, ready, table))
+        for sums, own_gram, (_, chains, columns) in zip(products, gram, blocks, strict=True):
+            own = nuisance[:, chains]
+            sums[1] = np.einsum("ck,ck->k", columns, columns)
+            sums[2:], own_gram[:] = own @ columns, own @ own.T
         return cls(len(reading.usual), kcs, products, gram)
 
-    def __add__(self, other: Screen) -> Screen:
-        products = np.zeros((self.size, self.products.shape[1], self.size), np.float32)
-        nuisance = np.zeros((self.size, *self.nuisance.shape[1:]))
-        for part in (self, other):
-            nuisance[part.kcs] += part.nuisance
-            if len(part.kcs) == self.size:
-                products += part.products
-            else:
-                products[part.kcs[:, None], :, part.kcs] += part.products.transpose(0, 2, 1)
-        return Screen(self.size, np.arange(self.size), products, nuisance)
+    def __iadd__(self, other: Screen) -> Screen:
+        if len(self.kcs) < self.size:
+            products = np.zeros((self.size, self.products.shape[1], self.size), np.float32)
+            nuisance = np.zeros((self.size, *self.nuisance.shape[1:]))
+            return iadd(iadd(Screen(self.size, np.arange(self.size), products, nuisance), self), other)
+        self.nuisance[other.kcs] += other.nuisance
+        if len(other.kcs) == self.size:
+            self.products[:] += other.products
+        else:
+            self.products[other.kcs[:, None], :, other.kcs] += other.products.transpose(0, 2, 1)
+        return self
 
     def tests(self) -> PairTests:
         """Each pair's coefficient, net of the nuisance columns."""
@@ -125,8 +122,8 @@ class SetSums:
     null: Floats
     """(kcs, 2 + nuisance, 2 + nuisance) Like the start of ``head``, in the model with no prerequisites."""
 
-    def __add__(self, other: SetSums) -> SetSums:
-        return SetSums(*map(np.add, vars(self).values(), vars(other).values()))
+    def __iadd__(self, other: SetSums) -> SetSums:
+        return SetSums(*map(iadd, vars(self).values(), vars(other).values()))
 
     @classmethod
     def of(cls, model: Model, candidates: Ints, reading: Reading) -> SetSums:
@@ -141,23 +138,57 @@ class SetSums:
         head = np.vstack([head, *_on_shared_items(reading, own, slots, factors), *rivals])
         shapes = (len(head), len(head)), (len(head), 2**width), (2**width,), (len(null), len(null))
         sums = cls(*(np.zeros((kcs, *shape), np.float32) for shape in shapes))
-        for kc, chains in _by_kc(visits):
-            bounds = visits.chain_start[chains.start : chains.stop + 1]
-            run = slice(bounds[0], bounds[-1])
-            sets = summing(bounds - bounds[0]) @ _products(weight[run], factors[:, run]).T
-            sets -= sets[:, :1].copy()
+        for kc, chains, sets in _by_kc(visits, 2**width, partial(_set_columns, visits, weight, factors)):
             sums.head[kc], sums.cross[kc] = head[:, chains] @ head[:, chains].T, head[:, chains] @ sets
             sums.squares[kc] = np.einsum("cs,cs->s", sets, sets)
             sums.null[kc] = null[:, chains] @ null[:, chains].T
         return sums
 
 
-def _by_kc(visits: Visits) -> Iterator[tuple[int, slice]]:
-    """Each KC that these students met, with its chains."""
-    kcs, first = np.unique(visits.kc[visits.chain_start[:-1]], return_index=True)
-    return zip(
-        kcs.tolist(), map(slice, first.tolist(), [*first[1:].tolist(), len(visits.student)]), strict=True
-    )
+def _by_kc(
+    visits: Visits, width: int, columns_of: Callable[[slice], Floats]
+) -> Iterator[tuple[int, slice, Floats]]:
+    """Each KC that these students met, with its chains and their (chains, width) columns."""
+    kcs, first = visits.runs
+    opens = np.flatnonzero(np.diff(first[:-1] * width // BLOCK_VALUES, prepend=-1))
+    for start, stop in pairwise([*opens.tolist(), len(kcs)]):
+        bounds = first[start : stop + 1].tolist()
+        block = columns_of(slice(bounds[0], bounds[-1]))
+        for kc, (low, high) in zip(kcs[start:stop].tolist(), pairwise(bounds), strict=True):
+            yield kc, slice(low, high), block[low - bounds[0] : high - bounds[0]]
+
+
+def _by_bin(visits: Visits, signal: Floats) -> Floats:
+    """(bins, kcs) The signals of the KCs that were met, as each bin opens."""
+    by_kc = np.repeat(signal, visits.bins[1]).reshape(len(visits.runs[0]), -1)
+    table = np.empty(by_kc.shape[::-1], np.float32)
+    for first in range(0, len(by_kc), STRIPE):
+        table[:, first : first + STRIPE] = by_kc[first : first + STRIPE].T
+    return table
+
+
+def _pair_columns(visits: Visits, weight: Floats, table: Floats, chains: slice) -> Floats:
+    """(chains, kcs) The sum over a chain's visits of their weight times each KC's signal."""
+    bounds = visits.chain_start[chains.start : chains.stop + 1]
+    run, shape = slice(bounds[0], bounds[-1]), (len(bounds) - 1, len(table))
+    return csr_array((weight[run], visits.bins[0][run], (bounds - bounds[0]).astype(np.int32)), shape) @ table
+
+
+def _set_columns(visits: Visits, weight: Floats, factors: Floats, chains: slice) -> Floats:
+    """(chains, sets) The sum over a chain's visits of their weight times the set's readiness less 1.
+
+    Readiness is that of the set's low bits times that of its high ones, so one product of matrices gives all.
+    """
+    bounds = visits.chain_start[chains.start : chains.stop + 1]
+    run, count, bits = slice(bounds[0], bounds[-1]), len(bounds) - 1, len(factors) * 2 // 3
+    low = _products(np.ones_like(weight[run]), factors[:bits, run]).T
+    high = _products(weight[run], factors[bits:, run]).T
+    rows = np.arange(count * high.shape[1], dtype=np.int32).reshape(count, -1).repeat(np.diff(bounds), axis=0)
+    starts = np.arange(0, rows.size + 1, rows.shape[1], dtype=np.int32)
+    by_high = csc_array((high.ravel(), rows.ravel(), starts), (count * high.shape[1], len(high)))
+    sets = (by_high @ low).reshape(count, -1)
+    sets -= sets[:, :1].copy()
+    return sets
 
 
 def _basis(model: Model, reading: Reading, lack: Floats) -> Floats:
@@ -212,18 +243,3 @@ def _products(weight: Floats, factors: Floats) -> Floats:
     for bit, factor in enumerate(factors):
         np.multiply(products[: 2**bit], factor, out=products[2**bit : 2 ** (bit + 1)])
     return products
-
-
-def _binned(visits: Visits, kcs: Ints, signal: Floats) -> tuple[Ints, Floats]:
-    """Each visit's bin, and the (bins, kcs) signals of the KCs that were met, as each bin opens."""
-    student = np.repeat(visits.student, np.diff(visits.chain_start))
-    first = np.full(student.max() + 1, visits.span)
-    np.minimum.at(first, student, visits.answer)
-    key = (visits.answer - (first % BIN_ANSWERS)[student]) // BIN_ANSWERS + student
-    opens = np.full(key.max() + 1, visits.span)
-    np.minimum.at(opens, key, visits.answer)
-    is_used = opens < visits.span
-    kc, answer = np.divmod(visits.since, visits.span)
-    first_bin = np.searchsorted(kcs, kc) * is_used.sum() + np.searchsorted(opens[is_used], answer)
-    table = np.repeat(signal, np.diff(first_bin, append=len(kcs) * is_used.sum())).reshape(len(kcs), -1)
-    return (np.cumsum(is_used) - 1)[key], np.ascontiguousarray(table.T)
