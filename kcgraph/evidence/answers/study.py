@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kcgraph.arrays import Ints, Pair
-from kcgraph.data.log import Log
+from kcgraph.data.log import AnyLog, Log
 from kcgraph.data.sampling import hold_out
 from kcgraph.data.sufficiency import AMPLE_STUDENTS
 from kcgraph.evidence.answers.findings import Findings
@@ -28,7 +28,7 @@ class Study:
     """Gives those of the training students alone."""
 
 
-def study(log: Log, forbidden: Collection[Pair], options: FitOptions, workers: Workers) -> Study:
+def study(log: AnyLog, forbidden: Collection[Pair], options: FitOptions, workers: Workers) -> Study:
     """Test every pair of KCs. A ``forbidden`` edge leaves its place to others.
 
     Answers that share a time are one sitting. A log that is mostly such sittings, like a series of quizzes,
@@ -36,15 +36,15 @@ def study(log: Log, forbidden: Collection[Pair], options: FitOptions, workers: W
     evidence away.
     """
     students, studies = hold_out(log, options.seed), []
-    if not log.ordered or _is_mostly_sittings(log):
-        studies.append(_as_exam(log, students, forbidden, options))
+    if not log.ordered or log.apply(_is_mostly_sittings):
+        studies.append(_as_exam(log.whole(), students, forbidden, options))
     if log.ordered:
         from kcgraph.evidence.answers.ordered.evidence import ordered_findings
 
         findings, of_training = ordered_findings(log, students, forbidden, workers, options.progress)
         studies.append(Study(findings, students, of_training))
     best = max(studies, key=lambda studied: len(studied.findings.supported))
-    if best.findings.supported or (typical := _typical_students(log)) >= AMPLE_STUDENTS:
+    if best.findings.supported or (typical := log.apply(_typical_students)) >= AMPLE_STUDENTS:
         return best
     reason = (
         f"The answers alone show no prerequisite, and may be too few to show one: a typical skill was "

@@ -17,8 +17,8 @@ from typing import TypeVar
 import numpy as np
 
 from kcgraph.arrays import Bools, Floats, Ints, Pair, sigmoid
-from kcgraph.data.log import Log
-from kcgraph.data.sampling import enough, split
+from kcgraph.data.log import AnyLog, Log
+from kcgraph.data.sampling import enough, shards
 from kcgraph.evidence.answers.findings import Effects, Findings, Twinship
 from kcgraph.evidence.answers.ordered.causes import Directions, Odds, is_one_skill, weigh_sets
 from kcgraph.evidence.answers.ordered.habits import Habits
@@ -46,7 +46,11 @@ TURN_ANSWERS, FEWEST_TURNS, MOST_TURNS = 2_700_000, 2, 4
 
 
 def ordered_findings(
-    log: Log, students: tuple[Ints, Ints], forbidden: Collection[Pair], workers: Workers, progress: Progress
+    log: AnyLog,
+    students: tuple[Ints, Ints],
+    forbidden: Collection[Pair],
+    workers: Workers,
+    progress: Progress,
 ) -> tuple[Findings, Callable[[], Findings]]:
     """The findings of all students, and a function for those of the training students alone.
 
@@ -57,17 +61,10 @@ def ordered_findings(
     turn, sums = _Cohort(log, kept, forbidden, workers).settle(progress)
 
     def joined_by(others: Ints, sums: _Sums) -> _Sums:
-        return _total(chain([sums], workers.map(turn.sums_of, _logs(log, others))))
+        return _total(chain([sums], workers.map(turn.sums_of, shards(log, SHARD_ANSWERS, others))))
 
     trained = joined_by(students[0][len(kept) :], sums)
     return turn.findings(log, joined_by(students[1], trained)), partial(turn.findings, log, trained)
-
-
-def _logs(log: Log, students: Ints, answers: int = SHARD_ANSWERS) -> Iterable[Log]:
-    return (
-        shortened(log.of_students(group))
-        for group in (split(log, students, answers) if len(students) else [])
-    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,18 +91,19 @@ def _total(parts: Iterable[_Part]) -> _Part:
 class _Cohort:
     """The students who are read in every turn. The model is fitted here, on the first of them."""
 
-    def __init__(self, log: Log, students: Ints, forbidden: Collection[Pair], workers: Workers) -> None:
+    def __init__(self, log: AnyLog, students: Ints, forbidden: Collection[Pair], workers: Workers) -> None:
         self._workers, kcs = workers, len(log.kcs)
         self._answers = int(np.diff(log.student_start)[students].sum())
         self._allowed = np.ones((kcs, kcs), bool)
         self._allowed[_indices(forbidden)] = False
         fitted = enough(log, students, max(FITTED_ANSWERS, FITTED_ANSWERS_PER_KC * kcs))
-        sample, course = log.of_students(fitted), Course.of(log)
-        logs = list(_logs(log, fitted, SHARD_ANSWERS * 2 // 3))
+        sample, course = log.of_students(fitted), log.apply(Course.of)
+        logs = list(workers.keep(shortened, shards(log, SHARD_ANSWERS * 2 // 3, fitted)))
         self._model = Model.without_edges(sample, list(workers.map(course.cells, logs)))
         self._habits, self._shard_of = Habits.of(sample), partial(Shard.of, course, self._model.parameters)
         first = list(workers.keep(self._shard_of, logs))
-        self._shards = [*first, *workers.keep(self._shard_of, _logs(log, students[len(fitted) :]))]
+        others = workers.keep(shortened, shards(log, SHARD_ANSWERS, students[len(fitted) :]))
+        self._shards = [*first, *workers.keep(self._shard_of, others)]
         self._local = list(workers.map(copy, first))
         self._plain = list(workers.keep(attrgetter("plain"), self._shards))
         self._by_practice = self._screen(self._model.by_practice(), self._plain).tests().z
@@ -179,7 +177,7 @@ class _Turn:
 
     def sums_of(self, log: Log) -> _Sums:
         """Those of students who are read once and not kept."""
-        shard = self.shard_of(log)
+        shard = self.shard_of(shortened(log))
         sets = SetSums.of(self.model, self.candidates, self.model.read(shard))
         return _Sums(Screen.of(self.model, shard.plain), sets)
 
@@ -188,7 +186,7 @@ class _Turn:
         evidence, _, _ = replace(self, overdispersion=self.overdispersion**0.5)._weigh(sums)
         return best_graph(evidence, (fit_prior(evidence) + self._sparse_log_odds) / 2 + LENIENCE)
 
-    def findings(self, log: Log, sums: _Sums) -> Findings:
+    def findings(self, log: AnyLog, sums: _Sums) -> Findings:
         evidence, directions, carries_over = self._weigh(sums)
         both = directions.both * (self.allowed & self.allowed.T)
         findings = find_support(evidence, directions.forward * (1 - both))
@@ -196,7 +194,7 @@ class _Turn:
         alike = np.maximum(self._square(sigmoid(alone)) * both, self._square(carries_over))
         is_twin = (alike > LIKELY_TWINS) & (evidence.effects.effect > TWIN_Z * evidence.effects.error)
         twins: dict[Pair, Twinship] = {
-            (a, b): "same skill" if is_one_skill(log, (a, b)) else "mutual"
+            (a, b): "same skill" if log.apply(partial(is_one_skill, pair=(a, b))) else "mutual"
             for a, b in np.argwhere(np.triu(is_twin | is_twin.T)).tolist()
         }
         return replace(findings, twins=twins)
