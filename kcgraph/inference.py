@@ -17,7 +17,7 @@ from kcgraph.agents.interview import Interview
 from kcgraph.agents.question import in_background
 from kcgraph.agents.steering import Steering
 from kcgraph.arrays import Pair
-from kcgraph.data.log import Log
+from kcgraph.data.log import AnyLog, Log, RemoteLog
 from kcgraph.data.sampling import enough, shuffled
 from kcgraph.evidence.answers.findings import Findings
 from kcgraph.evidence.answers.study import Study, study
@@ -42,7 +42,7 @@ HELD_OUT_PATHWAY_ANSWERS = 1_000_000
 class Job:
     """Everything that the graph depends on, apart from the language model."""
 
-    log: Log
+    log: AnyLog
     names: Sequence[str]
     """For each KC."""
     descriptions: Sequence[str] | None = None
@@ -56,20 +56,23 @@ class Job:
     @cached_property
     def answers_digest(self) -> str:
         """The same for any two files that are read as the same answers. No student's id goes into it."""
-        log = self.log
-        digest = hashlib.sha256(json.dumps([log.kcs, log.ordered]).encode())
-        for values in (log.student_start, log.item, log.tag_start, log.tag_kc):
-            digest.update(np.ascontiguousarray(values, "<i4").data)
-        digest.update(np.ascontiguousarray(log.correct, "<f4").data)
-        if log.code is not None:
-            digest.update(json.dumps(log.code.tolist()).encode())
-        return digest.hexdigest()
+        return self.log.apply(_digest)
 
     @property
     def fingerprint(self) -> str:
         """What a replayed run must share with the recorded one."""
         parts = [self.answers_digest, self.names, self.descriptions]
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+
+
+def _digest(log: Log) -> str:
+    digest = hashlib.sha256(json.dumps([log.kcs, log.ordered]).encode())
+    for values in (log.student_start, log.item, log.tag_start, log.tag_kc):
+        digest.update(np.ascontiguousarray(values, "<i4").data)
+    digest.update(np.ascontiguousarray(log.correct, "<f4").data)
+    if log.code is not None:
+        digest.update(json.dumps(log.code.tolist()).encode())
+    return digest.hexdigest()
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,13 +150,14 @@ def held_out(job: Job, inference: Inference, workers: Workers) -> HeldOut | None
 
 def recurrence(job: Job, repeats: int, workers: Workers) -> dict[Pair, float]:
     """The share of runs that find each edge. Each run takes a random half of the students, and no model."""
-    runs = workers.map(
-        partial(_on_half, replace(job, steering=Steering())), range(job.seed, job.seed + repeats)
-    )
+    log = job.log.future if isinstance(job.log, RemoteLog) else job.log
+    bare = replace(job, log=job.log.of_students(np.zeros(0, int)), steering=Steering())
+    runs = workers.map(partial(_on_half, bare), [(log, job.seed + repeat) for repeat in range(repeats)])
     counts = Counter(edge for edges in runs for edge in edges)
     return {pair: count / repeats for pair, count in counts.items()}
 
 
-def _on_half(job: Job, seed: int) -> list[Pair]:
-    half = job.log.of_students(shuffled(job.log, seed)[: len(job.log.students) // 2])
+def _on_half(job: Job, run: tuple[Log, int]) -> list[Pair]:
+    log, seed = run
+    half = log.of_students(shuffled(log, seed)[: len(log.students) // 2])
     return infer(replace(job, log=half, seed=seed)).edges

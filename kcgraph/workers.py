@@ -1,14 +1,17 @@
-"""Where the sums over students, and independent runs, are computed: this machine's cores, or Dask."""
+"""Where a log is read, and sums over students and independent runs are computed: here, or on Dask."""
 
 from __future__ import annotations
 
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass
 from functools import partial
+from itertools import cycle
+from operator import attrgetter
 from os import cpu_count
 from pkgutil import resolve_name
 from typing import Any, TypeVar
@@ -16,7 +19,11 @@ from typing import Any, TypeVar
 from threadpoolctl import threadpool_limits
 
 from kcgraph import __version__
+from kcgraph.data.log import AnyLog, Log, RemoteLog
+from kcgraph.data.parquet import ParquetLog
+from kcgraph.data.read import LogOptions, LogSource, read_log
 from kcgraph.errors import KcgraphError
+from kcgraph.progress import Progress
 
 MAX_THREADS = 8
 CONNECT_SECONDS = 10
@@ -41,6 +48,20 @@ class Workers:
     map: Mapper = map
     keep: Mapper = map
     """Like ``map``, but a result may stay where it was made. ``map`` takes such results as its values."""
+    client: Any = None
+    """Dask's, on a cluster."""
+
+    def read_log(self, source: LogSource, options: LogOptions, progress: Progress) -> AnyLog:
+        """The log. Parquet files that every worker of a cluster can see are read there, and stay there."""
+        if (
+            self.client is not None
+            and (files := ParquetLog.of(source, options))
+            and (own := files.versions())
+        ):
+            if all(found == own for found in self.client.run(files.versions).values()):
+                return _read_on_worker(self.client, files)
+            progress("Not every worker has the same files at the same paths, so they are read here")
+        return read_log(source, **options)
 
 
 @contextmanager
@@ -51,7 +72,7 @@ def open_workers(address: str | None) -> Iterator[Workers]:
             yield Workers(mapper, mapper)
         else:
             with _connected(address) as client:
-                yield Workers(partial(_gather, client), partial(_submit, client))
+                yield Workers(partial(_gather, client), partial(_submit, client), client)
 
 
 def spread(
@@ -142,3 +163,44 @@ def _gather(client: Any, function: Callable[[Any], Any], values: Iterable[Any]) 
     futures = deque(_submit(client, function, values))
     while futures:
         yield futures.popleft().result()
+
+
+def _read_on_worker(client: Any, files: ParquetLog) -> RemoteLog:
+    """One worker reads all the files, and if it is lost, another does.
+
+    The reader decides from all rows who is who, which rows are copies and whether their order is time.
+    Parts that were read apart could be read differently, and give another graph than a local run.
+    """
+    future = client.submit(files.read, pure=False)
+    submit = partial(_submit_beside, client, future)
+    outline = attrgetter("students", "items", "kcs", "student_start", "ordered", "kc_names", "reading")
+    students, items, kcs, student_start, ordered, kc_names, reading = submit(outline).result()
+    return RemoteLog(
+        students,
+        items,
+        kcs,
+        student_start,
+        ordered,
+        kc_names,
+        reading,
+        future,
+        submit,
+        partial(_deal, client),
+    )
+
+
+def _submit_beside(client: Any, log: Any, function: Callable[[Log], Any]) -> Any:
+    # Left to itself, Dask spreads many small tasks evenly, and so copies the log to every worker.
+    return _submit_to(client, client.who_has([log]).get(log.key, ()), function, log)
+
+
+def _deal(client: Any, futures: Iterable[Any]) -> Iterator[Any]:
+    """Move results to the workers in turn. Dask would leave them, and all work on them, where they are."""
+    places = cycle([[worker] for worker in client.nthreads()] or [[]])
+    return (_submit_to(client, next(places), copy, future) for future in futures)
+
+
+def _submit_to(client: Any, workers: Collection[str], function: Callable[[Any], Any], value: Any) -> Any:
+    """If these workers are lost, another takes the task."""
+    wish = {"workers": list(workers), "allow_other_workers": True} if workers else {}
+    return client.submit(function, value, pure=False, **wish)

@@ -8,7 +8,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, Unpack
 
-import numpy as np
 import polars as pl
 
 from kcgraph import __version__
@@ -20,9 +19,10 @@ from kcgraph.agents.settings import DEFAULT_MAX_CALLS
 from kcgraph.agents.steering import Steering
 from kcgraph.agents.team import Agent
 from kcgraph.arrays import Pair
-from kcgraph.data.log import Log
-from kcgraph.data.read import LogOptions, LogSource, read_log
-from kcgraph.data.sufficiency import THIN_STUDENTS, require_enough
+from kcgraph.data.log import AnyLog
+from kcgraph.data.read import LogOptions, LogSource
+from kcgraph.data.sampling import examples
+from kcgraph.data.sufficiency import THIN_STUDENTS, answers_per_kc, require_enough
 from kcgraph.data.table import TableSource
 from kcgraph.errors import check_not_negative
 from kcgraph.evidence.edges import described
@@ -97,8 +97,8 @@ def learn(
     backend = open_backend(llm, base_url)
     with lock, open_workers(cluster) as workers:
         progress("Reading the answers")
-        answers = read_log(log, **options)
-        require_enough(answers)
+        answers = workers.read_log(log, options, progress)
+        answers.apply(require_enough)
         job = _job(answers, items, prior, require, forbid, verdicts)
         job = replace(job, seed=seed, device=device, steering=steering)
         asking: dict[str, Any] = {
@@ -143,7 +143,7 @@ def _described(
 
 
 def _job(
-    log: Log,
+    log: AnyLog,
     items: TableSource | None,
     prior: EdgeSource | None,
     require: EdgeSource | None,
@@ -156,7 +156,7 @@ def _job(
     if items is not None:
         from kcgraph.naming.glossary import name_log_kcs
 
-        named = name_log_kcs(items, log)
+        named = name_log_kcs(items, log.apply(examples))
         names, descriptions, notes = named.names, named.descriptions, [*notes, named.note]
     by_id = dict(zip(log.kcs, names, strict=True))
     constraints = Constraints.read(require, forbid, log.kcs, by_id, verdicts)
@@ -170,7 +170,7 @@ def _graph(
 ) -> KCGraph:
     """The KCs and edges by id, with their figures."""
     ids, students = job.log.kcs, dict(measured.mastery["kc"].value_counts().iter_rows())
-    answers = np.bincount(job.log.tag_kc, minlength=len(ids)).tolist()
+    answers = job.log.apply(answers_per_kc).tolist()
     kcs = tuple(
         KC(kc, name, students.get(kc, 0), count, thin=students.get(kc, 0) < THIN_STUDENTS)
         for kc, name, count in zip(ids, job.names, answers, strict=True)

@@ -161,6 +161,8 @@ class RemoteLog:
     """Dask's future of the log."""
     submit: Callable[[Callable[[Log], Any]], Any]
     """Starts a function of the log on the worker that holds it, and gives the future of its result."""
+    deal: Callable[[Iterable[Any]], Iterator[Any]]
+    """Shares futures out among the workers."""
 
     def __len__(self) -> int:
         return int(self.student_start[-1])
@@ -171,7 +173,7 @@ class RemoteLog:
 
     def of_groups(self, groups: Iterable[Ints]) -> Iterator[Any]:
         """The future of each group's log. ``Workers`` take them as values, so none passes through here."""
-        return (self.submit(partial(Log.of_students, chosen=group)) for group in groups)
+        return self.deal(self.submit(partial(Log.of_students, chosen=group)) for group in groups)
 
     def apply(self, function: Callable[[Log], Result]) -> Result:
         """A function's result on all the answers."""

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
+import polars as pl
 
 from kcgraph.arrays import Ints, starts_of
 from kcgraph.data.log import AnyLog, Log
@@ -42,6 +43,14 @@ def enough(log: AnyLog, students: Ints, answers: int | None = None) -> Ints:
         min(SAMPLE_ANSWERS_PER_ITEM * len(log.items), 10**6),
     )
     return students[: np.searchsorted(np.cumsum(np.diff(log.student_start)[students]), wanted) + 1]
+
+
+def examples(log: Log) -> Log:
+    """The first answer that gives each item each of its KCs, which is all that a Q-matrix needs."""
+    pairs = pl.Series(log.item[log.tag_answer].astype(int) * len(log.kcs) + log.tag_kc)
+    keep = np.zeros(len(log), bool)
+    keep[log.tag_answer[pairs.arg_unique().to_numpy()]] = True
+    return log.of_answers(keep)
 
 
 def hold_out(log: AnyLog, seed: int) -> tuple[Ints, Ints]:

@@ -12,6 +12,11 @@ THIN_STUDENTS = 20
 AMPLE_STUDENTS = 300
 
 
+def answers_per_kc(log: Log) -> Ints:
+    """(kcs,) How many answers each KC has."""
+    return np.bincount(log.tag_kc, minlength=len(log.kcs))
+
+
 def students_per_kc(log: Log) -> Ints:
     """(kcs,) How many students answered each KC."""
     counts = np.zeros(len(log.kcs), np.int64)

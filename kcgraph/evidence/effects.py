@@ -10,9 +10,10 @@ import numpy as np
 import polars as pl
 
 from kcgraph.arrays import Floats, Ints, Pair, spans, starts_of
-from kcgraph.data.log import Log
-from kcgraph.data.sampling import split
+from kcgraph.data.log import AnyLog, Log
+from kcgraph.data.sampling import shards
 from kcgraph.kt.practice import NEVER, Practice, running_sums
+from kcgraph.kt.proficiency import ProficiencyTracer
 from kcgraph.kt.records import DECAY, decays
 from kcgraph.kt.registry import DEFAULT_TRACER, MASTERED, tracer_class
 from kcgraph.kt.tables import mastery_rows
@@ -47,7 +48,7 @@ class Measured:
 
 
 def measure(
-    log: Log,
+    log: AnyLog,
     edges: Mapping[Pair, float],
     tracer: str | None,
     threshold: float,
@@ -59,24 +60,26 @@ def measure(
     ``edges`` has each edge's chance, which is 1 for a required edge. Only the likely ones inform mastery.
     """
     options = replace(options, edges=likely_by_id(log, edges), root_causes=True)
-    fitted = tracer_class(tracer or DEFAULT_TRACER).fit(log, options)
+    model = tracer_class(tracer or DEFAULT_TRACER)
+    fitted = (
+        model.fit(log, options) if issubclass(model, ProficiencyTracer) else model.fit(log.whole(), options)
+    )
     effects, mastery = effects_and_mastery(log, fitted, list(edges), workers, threshold)
     return Measured(fitted, mastery, effects)
 
 
-def likely_by_id(log: Log, edges: Mapping[Pair, float]) -> dict[tuple[str, str], float]:
+def likely_by_id(log: AnyLog, edges: Mapping[Pair, float]) -> dict[tuple[str, str], float]:
     """The edges that are likelier true than not, as a tracer takes them."""
     return {(log.kcs[a], log.kcs[b]): chance for (a, b), chance in edges.items() if chance >= 0.5}
 
 
 def effects_and_mastery(
-    log: Log, tracer: Tracer | None, edges: Sequence[Pair], workers: Workers, threshold: float = MASTERED
+    log: AnyLog, tracer: Tracer | None, edges: Sequence[Pair], workers: Workers, threshold: float = MASTERED
 ) -> tuple[dict[Pair, Effect], pl.DataFrame]:
     """The effect of each edge, and the table of mastery. Effects need no tracer: the table is then empty."""
     edges = sorted(set(edges), key=lambda edge: edge[::-1])
     read = partial(_read, tracer, np.array(edges, np.int32).reshape(-1, 2).T, threshold)
-    groups = map(log.of_students, split(log, np.arange(len(log.students))))
-    tables, sums = zip(*workers.map(read, groups), strict=True)
+    tables, sums = zip(*workers.map(read, shards(log)), strict=True)
     students, answers, right = np.sum(sums, axis=0)
 
     def rate(edge: int, side: int) -> float | None:

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from kcgraph.arrays import Ints, Pair
-from kcgraph.data.log import Log
+from kcgraph.data.log import AnyLog
 from kcgraph.data.sampling import enough
 from kcgraph.evidence.effects import likely_by_id
 from kcgraph.kt.metrics import log_loss
@@ -28,7 +28,7 @@ class HeldOut:
     log_loss_with: float
 
 
-def held_out_test(log: Log, students: tuple[Ints, Ints], edges: Collection[Pair]) -> HeldOut:
+def held_out_test(log: AnyLog, students: tuple[Ints, Ints], edges: Collection[Pair]) -> HeldOut:
     """Predict each held-out answer from that student's earlier ones, with and without the edges.
 
     ``students`` are the training ones and the held-out ones. The edges must come from the former alone.

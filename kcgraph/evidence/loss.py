@@ -10,7 +10,7 @@ from operator import add
 import numpy as np
 
 from kcgraph.arrays import Floats, Pair, logit
-from kcgraph.data.log import Log
+from kcgraph.data.log import AnyLog
 from kcgraph.evidence.answers.findings import Findings
 from kcgraph.evidence.names import name_features
 from kcgraph.evidence.pathways import Visits, pathway_features
@@ -43,7 +43,7 @@ class Evidence:
     @classmethod
     def of(
         cls,
-        log: Log,
+        log: AnyLog,
         names: Sequence[str],
         answers: Findings,
         prior: Mapping[Pair, float | None],

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from kcgraph.arrays import Floats, Ints, spans
-from kcgraph.data.log import Log
+from kcgraph.data.log import AnyLog, Log
 from kcgraph.data.sampling import split
 from kcgraph.evidence.pair_sums import pair_sums
 from kcgraph.evidence.source import Features
@@ -46,11 +46,11 @@ class Visits:
     """(kcs, kcs) How often they went from the row's KC back to the column's, which they had met before."""
 
     @classmethod
-    def of(cls, log: Log, workers: Workers) -> Visits:
+    def of(cls, log: AnyLog, workers: Workers) -> Visits:
         """Find them a shard at a time."""
         kcs, groups, rows = len(log.kcs), split(log, np.arange(len(log.students))), []
         moves = np.zeros(2 * kcs**2, np.float32)
-        parts = workers.map(_visits, map(log.of_students, groups))
+        parts = workers.map(_visits, log.of_groups(groups))
         for students, (student, kc, moment, success, codes) in zip(groups, parts, strict=True):
             rows.append((students[student], kc, moment + log.student_start[students[0]], success))
             np.add.at(moves, codes, np.float32(1))
@@ -100,14 +100,14 @@ def _visits(log: Log) -> tuple[Ints, Ints, Ints, Floats, Ints]:
     return log.student[started], kc[tags], np.cumsum(is_later)[started], success.astype(np.float32), codes
 
 
-def pathway_features(log: Log, visits: Visits) -> Features | None:
+def pathway_features(log: AnyLog, visits: Visits) -> Features | None:
     """By the order where the log has a real one, or else by attempts. None where there is neither."""
-    is_ordered = log.ordered and not _is_listing(log)
+    is_ordered = log.ordered and not log.apply(_is_listing)
     if not is_ordered and visits.met.min() == len(log.students):
         return None
     both, met = visits.both, visits.met
     covariance, z = _beyond_activity(visits)
-    together = np.clip(z / 2 - 1, 0, 1) * (1 - _share_items(log))
+    together = np.clip(z / 2 - 1, 0, 1) * (1 - log.apply(_share_items))
     share = together * both / (met + FEW_STUDENTS)
     shares = [-np.log(1.02 - share), np.log(share.T + 0.02)]
     if is_ordered:

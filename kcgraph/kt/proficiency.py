@@ -10,14 +10,14 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 
 from kcgraph.arrays import Floats, Ints, logit, sigmoid, spans, stable_order, starts_of
-from kcgraph.data.log import Log
-from kcgraph.data.sampling import enough, shards, shuffled, split
+from kcgraph.data.log import AnyLog, Log
+from kcgraph.data.sampling import enough, shards, shuffled
 from kcgraph.kt.practice import Practice
 from kcgraph.kt.records import (
     DECAY,
@@ -90,10 +90,13 @@ class ProficiencyTracer(Tracer):
     roots: RootModel | None = None
 
     @classmethod
-    def fit(cls, log: Log, options: FitOptions) -> Self:
-        answers, right = _totals(log, len(log.kcs), lambda part: (part.tag_kc, part.correct[part.tag_answer]))
+    def fit(cls, log: AnyLog, options: FitOptions) -> Self:
+        """It needs only totals and samples, so the log may stay on a cluster."""
+        answers, right = log.apply(_kc_totals)
         model = cls.from_counts(log.kcs, answers, right, options.edges, log.ordered)
-        model = replace(model, items=log.items, item_rate=_item_rates(log, model.kc_rate))
+        model = replace(
+            model, items=log.items, item_rate=log.apply(partial(_item_rates, kc_rate=model.kc_rate))
+        )
         model = model._refitted(log, options.seed)
         return model._with_roots(log, options.seed) if options.root_causes else model
 
@@ -118,7 +121,7 @@ class ProficiencyTracer(Tracer):
         chances, no_items = np.array(list(edges.values()), np.float32), np.full(1, np.nan, np.float32)
         return cls((), kcs, no_items, rate.astype(np.float32), ends, chances, _EXPECTED, ordered)
 
-    def _refitted(self, log: Log, seed: int) -> Self:
+    def _refitted(self, log: AnyLog, seed: int) -> Self:
         """The model whose weights best predict a sample of answers, each from those before it."""
         rng = np.random.default_rng(seed)
         log = log.of_students(enough(log, shuffled(log, seed), _FIT_ANSWERS))
@@ -133,7 +136,7 @@ class ProficiencyTracer(Tracer):
         ease = logit(model._answer_rates(log)[answer]) - logit(model.kc_rate[kc])
         return replace(self, weights=_fit_weights(*model._features(records), ease, practice.correct[place]))
 
-    def _with_roots(self, log: Log, seed: int) -> Self:
+    def _with_roots(self, log: AnyLog, seed: int) -> Self:
         log = log.of_students(enough(log, shuffled(log, seed), _ROOT_ANSWERS))
         roots = RootModel.fit(self.aligned(log.items, log.kcs)._histories(Practice(log)), len(log.kcs) + 1)
         return replace(self, roots=roots.of_kcs(np.append(positions(self.kcs, log.kcs), UNSEEN)))
@@ -312,10 +315,15 @@ def _totals(log: Log, size: int, columns: Callable[[Log], tuple[np.ndarray, ...]
     It goes a few students at a time, so as to copy no column of the whole log.
     """
     totals: Any = 0.0
-    for students in split(log, np.arange(len(log.students)), _FIT_ANSWERS):
-        key, *values = columns(log.of_students(students))
+    for shard in shards(log, _FIT_ANSWERS):
+        key, *values = columns(shard)
         totals = totals + np.array([np.bincount(key, value, size) for value in (None, *values)])
     return totals
+
+
+def _kc_totals(log: Log) -> Floats:
+    """(2, KCs) The answers on each KC, and the right ones."""
+    return _totals(log, len(log.kcs), lambda part: (part.tag_kc, part.correct[part.tag_answer]))
 
 
 def _item_rates(log: Log, kc_rate: Floats) -> Floats:

@@ -10,10 +10,14 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 import kcgraph
 from kcgraph import workers as cluster
+from kcgraph.data.log import RemoteLog
+from kcgraph.data.sampling import shards
+from kcgraph.progress import silent
 
 distributed = pytest.importorskip("distributed")
 
@@ -45,33 +49,111 @@ def cluster_in(folder, workers):
             process.wait()
 
 
-@pytest.fixture
-def dask(tmp_path):
-    with cluster_in(tmp_path, workers=2) as started:
-        yield started
+@pytest.fixture(scope="module")
+def address(tmp_path_factory):
+    with cluster_in(tmp_path_factory.mktemp("cluster"), workers=2) as (address, _):
+        yield address
 
 
-def test_the_graph_is_the_local_one_even_if_a_worker_dies(dask, tmp_path):
-    address, workers = dask
-    log, folder = kcgraph.simulate(kcs=10, students=2000, answers=100, seed=3).log, tmp_path / "log"
+@pytest.fixture(autouse=True)
+def in_another_folder_than_the_workers(tmp_path_factory, monkeypatch):
+    monkeypatch.chdir(tmp_path_factory.mktemp("client"))
+
+
+@pytest.fixture(scope="module")
+def small():
+    return kcgraph.simulate(kcs=5, students=100, answers=40, seed=1).log
+
+
+def in_files(log):
+    """A folder of three files, each with some answers of every student."""
+    folder = Path("log")
     folder.mkdir()
-    for number, part in enumerate(log.iter_slices(70_001)):
-        part.write_parquet(folder / f"{number}.parquet")
+    for number in range(3):
+        log.gather_every(3, number).write_parquet(folder / f"{number}.parquet")
+    return folder
 
-    def learned(name, **options):
-        kcgraph.learn(folder, tmp_path / name, repeats=2, **options)
-        return [(tmp_path / name / file).read_bytes() for file in ("edges.csv", "mastery.csv")]
 
-    def kill_a_worker(message):
-        if "again" in message:
+def learned(log, name, **options):
+    kcgraph.learn(log, name, **options)
+    return [Path(name, file).read_bytes() for file in ("edges.csv", "mastery.csv")]
+
+
+def keep_the_log_from_the_client(monkeypatch):
+    monkeypatch.setattr(cluster, "read_log", lambda *_, **__: pytest.fail("The client read the log."))
+    monkeypatch.setattr(RemoteLog, "whole", lambda _: pytest.fail("The client fetched the log."))
+
+
+def test_the_graph_is_the_local_one_even_if_the_worker_with_the_log_dies(tmp_path, monkeypatch):
+    folder = in_files(kcgraph.simulate(kcs=10, students=2000, answers=100, seed=3).log)
+    local = learned(folder, "local", repeats=2)
+    keep_the_log_from_the_client(monkeypatch)
+
+    def kill_the_reader(message):
+        if "Weighing every set" in message:
             with distributed.Client(address, set_as_default=False) as client:
-                assert [len(held) > 0 for held in client.has_what().values()] == [True, True]
-            workers[0].kill()
+                readers = [at for at, keys in client.has_what().items() if "'read-" in str(keys)]
+                reader = client.run(os.getpid)[readers[0]]
+            next(worker for worker in workers if worker.pid == reader).kill()
 
-    local = learned("local")
-    assert learned("whole", cluster=address) == local
-    assert learned("broken", cluster=address, progress=kill_a_worker) == local
-    assert workers[0].poll() is not None
+    with cluster_in(tmp_path, workers=2) as (address, workers):
+        assert learned(folder, "whole", repeats=2, cluster=address) == local
+        assert learned(folder, "broken", repeats=2, cluster=address, progress=kill_the_reader) == local
+        assert sum(worker.poll() is not None for worker in workers) == 1
+
+
+def test_a_list_of_files_with_a_qmatrix_and_item_text_stays_on_the_workers(address, small, monkeypatch):
+    files, tags = sorted(in_files(small.drop("kc")).iterdir()), small.select("item", "kc").unique()
+    tags.write_csv("qmatrix.csv")
+    options = {"qmatrix": "qmatrix.csv", "items": tags.select("item", text="Simplify " + pl.col("kc"))}
+    local = learned(files, "local", **options)
+    keep_the_log_from_the_client(monkeypatch)
+    assert learned(files, "remote", cluster=address, **options) == local
+
+
+def test_shards_are_shared_out_among_the_workers(address, small):
+    with cluster.open_workers(address) as workers:
+        log = workers.read_log(in_files(small), {}, silent)
+        found = list(workers.map(lambda shard: (len(shard), os.getpid()), shards(log, 400)))
+    assert sum(answers for answers, _ in found) == len(log) == len(small)
+    assert len({process for _, process in found}) == 2
+
+
+@pytest.mark.parametrize("options", [{"unordered": True}, {"tracer": "bkt"}], ids=str)
+def test_what_needs_the_whole_log_fetches_it(address, small, options):
+    folder = in_files(small)
+    assert learned(folder, "remote", cluster=address, **options) == learned(folder, "local", **options)
+
+
+def test_other_files_and_those_that_a_worker_sees_differently_are_read_here(address, small, monkeypatch):
+    small.write_csv("log.csv")
+    folder, local, lines = in_files(small), learned("log.csv", "local"), []
+    monkeypatch.setattr(cluster, "_read_on_worker", lambda *_: pytest.fail("A worker read the log."))
+    assert learned("log.csv", "text", cluster=address) == local
+    monkeypatch.setattr("kcgraph.data.parquet._files", lambda _: [folder / "0.parquet"])
+    assert learned(folder, "apart", cluster=address, progress=lines.append) == local
+    assert any("Not every worker has the same files" in line for line in lines)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda path: path.write_text("no parquet"), "1.parquet cannot be read"),
+        (
+            lambda path: pl.read_parquet(path).with_columns(correct=pl.lit("maybe")).write_parquet(path),
+            "1.parquet, row 1: 'maybe'",
+        ),
+        (Path.unlink, "1.parquet does not exist"),
+    ],
+)
+def test_an_error_in_a_file_has_the_local_message(address, small, spoil, cause):
+    files, messages = sorted(in_files(small).iterdir()), set()
+    spoil(files[1])
+    for place in (None, address):
+        with pytest.raises(kcgraph.KcgraphError, match=cause) as caught:
+            kcgraph.learn(files, cluster=place)
+        messages.add(str(caught.value))
+    assert len(messages) == 1
 
 
 def test_an_absent_scheduler_is_a_clear_error(course, monkeypatch):
@@ -89,8 +171,8 @@ def test_a_cluster_without_kcgraph_is_a_clear_error(course, tmp_path):
         kcgraph.learn(course / "log.csv", cluster=address)
 
 
-def test_independent_runs_are_spread_over_processes_or_a_cluster(dask):
-    for place in ({"jobs": 2}, {"cluster": dask[0]}):
+def test_independent_runs_are_spread_over_processes_or_a_cluster(address):
+    for place in ({"jobs": 2}, {"cluster": address}):
         results = dict(cluster.spread(lambda value: (value**2, os.getpid()), range(4), **place))
         assert {value: square for value, (square, _) in results.items()} == {0: 0, 1: 1, 2: 4, 3: 9}
         assert os.getpid() not in {process for _, process in results.values()}
