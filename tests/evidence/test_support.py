@@ -8,8 +8,9 @@ import pytest
 
 from kcgraph.evidence.answers.findings import Effects
 from kcgraph.evidence.answers.ordered import causes
+from kcgraph.evidence.answers.ordered.attainment import with_attainment
 from kcgraph.evidence.answers.ordered.habits import Habits
-from kcgraph.evidence.answers.ordered.model import Course, Model, Shard, Visits
+from kcgraph.evidence.answers.ordered.model import LONGEST_CHAIN, Course, Model, Shard, Visits, shortened
 from kcgraph.evidence.answers.ordered.sums import EXPOSURE, MISFIT, RIVALS, Screen, SetSums
 from kcgraph.evidence.answers.support import Evidence, find_support, padded
 from kcgraph.kt.chain import Chains, Dynamics, backward, forward
@@ -57,6 +58,20 @@ def test_a_pair_keeps_the_prior_without_data_and_falls_below_it_on_evidence_agai
     assert found.log_odds[0, 1] == pytest.approx(found.prior_log_odds - 4, abs=0.1)
 
 
+def gain_from_attainment(clear_gain):
+    """For the last of 30 KCs, which is as rarely mastered as its candidate but shows nothing in the tests."""
+    readiness = np.append(np.linspace(0.1, 1, 29), 0.1)
+    candidates, gain = (np.arange(30)[:, None] - 1) % 30, np.zeros((30, 2))
+    gain[:-1, 1] = clear_gain
+    totals = 50 * np.column_stack([np.ones(30), 0.1 + 0.6 * readiness, readiness])
+    return with_attainment(Evidence(candidates, gain, None), totals).gain[-1, 1]
+
+
+def test_a_rarely_mastered_kc_suggests_an_unready_parent_only_where_clear_edges_bear_that_out():
+    assert gain_from_attainment(30) > 5
+    assert abs(gain_from_attainment(-3)) < 0.1
+
+
 def gain(*, in_model=0.0, score_without=0.0, score=0.0, like=MISFIT, shared=0.0, exposure=-9.0):
     """That of one candidate whose column has 60 as its square, and is also that of the rival ``like``."""
     column = np.zeros(2 + len(RIVALS))
@@ -65,8 +80,9 @@ def gain(*, in_model=0.0, score_without=0.0, score=0.0, like=MISFIT, shared=0.0,
     head[0] = head[:, 0] = score * column
     cross[0, 1], one = score, np.ones((1, 1))
     null = np.array([[0, score_without], [score_without, 60.0]])
-    sums = SetSums(head[None], cross[None], np.array([[0, 60.0]]), null[None])
-    return causes.weigh_sets(sums, causes.Odds(-5 * one, 0 * one, shared * one, exposure), 1)[0][0, 1]
+    sums = SetSums(head[None], cross[None], np.array([[0, 60.0]]), null[None], np.zeros((1, 3)))
+    misfit = causes.misfit_sd(shared * one, 1)
+    return causes.weigh_sets(sums, causes.Odds(-5 * one, 0 * one, misfit, exposure), 1)[0][0, 1]
 
 
 def test_a_parent_in_the_model_gains_no_more_than_its_score_without_it_allows():
@@ -134,3 +150,23 @@ def test_the_sums_of_groups_of_students_add_up(log):
     added = Screen.of(fitted, first)
     added += Screen.of(fitted, rest)
     assert added.products == pytest.approx(Screen.of(fitted, whole).products, abs=1e-3)
+
+
+def test_groups_add_up_though_one_has_no_shared_item(log):
+    course, kcs = Course.of(log), np.diff(log.tag_start)
+    fitted = Model.without_edges(log, [course.cells(log)])
+    added, other = (
+        Screen.of(fitted, Shard.of(course, fitted.parameters, part).plain)
+        for part in (log, log.of_answers(kcs == 1))
+    )
+    before = added.products[:, 0].sum()
+    added += other
+    assert added.products[:, 0].sum() == before + other.products[:, 0].sum()
+
+
+def test_only_the_first_answers_of_a_very_long_chain_are_read():
+    log = simulate_course(CourseSpec(kcs=2, students=3, answers=3 * LONGEST_CHAIN)).log
+    short = shortened(log)
+    for student, kc in np.ndindex(3, 2):
+        kept, whole = (each.row[(each.student == student) & (each.tag_kc == kc)] for each in (short, log))
+        assert kept.tolist() == whole[:LONGEST_CHAIN].tolist()

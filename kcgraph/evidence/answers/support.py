@@ -22,7 +22,7 @@ DIRECTION_LOG_ODDS = 2.0
 """A direction is known if it is this much likelier than its reverse: about seven to one."""
 FEWEST_EDGES = 0.25
 """The number of edges that is expected of a course that shows none."""
-EFFECT_SD = 0.7
+EFFECT_SD = 0.4
 """Prerequisites differ in their effect by this share of the typical one."""
 MOST_AGAINST = 5.0
 """The most that the answers take from a pair's log odds, as they miss a prerequisite that everyone has."""
@@ -119,10 +119,14 @@ def fit_prior(evidence: Evidence) -> float:
     edges = 0.0
     for _ in range(8):
         prior = float(logit(np.array(min((edges + FEWEST_EDGES) / pairs, 0.2)), margin=0))
-        log_weights = evidence.log_weights(prior)
-        weights = np.exp(log_weights - log_weights.max(axis=1, keepdims=True))
-        edges = float((weights @ size / weights.sum(axis=1)).sum())
+        edges = float((set_chances(evidence.log_weights(prior)) @ size).sum())
     return prior
+
+
+def set_chances(log_weights: Floats) -> Floats:
+    """(kcs, sets) The chance of each of a KC's sets of parents."""
+    weights = np.exp(log_weights - log_weights.max(axis=1, keepdims=True))
+    return weights / weights.sum(axis=1, keepdims=True)
 
 
 def best_graph(evidence: Evidence, prior_log_odds: float) -> list[Pair]:

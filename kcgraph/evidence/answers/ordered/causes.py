@@ -23,8 +23,9 @@ from kcgraph.evidence.answers.support import log_bayes_factor
 from kcgraph.optimizer.table import members
 from kcgraph.workers import threads
 
-MISFIT_SD = 0.07
-"""No model is exact, so an unrelated KC has an effect of about this share of a prerequisite's."""
+MISFIT_SD, MISFIT_GROWTH = 0.05, 1.5
+"""No model is exact, so an unrelated KC has an effect of about this share of a prerequisite's. It
+grows by this power of the empirical null's variance, which shows how far from exact the model is."""
 SHARED_SD = 5.0
 """And this times the squared share of the items that it is in too, as success on those teaches both."""
 TRAIT_SDS = (0.02, 0.1, 0.3)
@@ -51,17 +52,22 @@ class Odds(NamedTuple):
     """The log odds of an edge."""
     forward: Floats
     """The log chance that a link runs this way."""
-    shared: Floats
-    """The share of the KC's answers that have the candidate too."""
+    misfit: Floats
+    """The standard deviation of its coefficient, if it is no prerequisite."""
     exposure: float
     """What ``EXPOSURE`` has beyond the prior of the other lone rivals."""
 
     def of(self, kcs: Ints) -> Odds:
-        return Odds(self.prior[kcs], self.forward[kcs], self.shared[kcs], self.exposure)
+        return Odds(self.prior[kcs], self.forward[kcs], self.misfit[kcs], self.exposure)
 
     def of_sets(self, member: Bools) -> Floats:
         """(kcs, sets) The log odds of each set against no parent."""
         return (self.prior + self.forward) @ member.T
+
+
+def misfit_sd(shared: Floats, overdispersion: float) -> Floats:
+    """For candidates that are in this share of a KC's answers."""
+    return np.hypot(MISFIT_SD * overdispersion**MISFIT_GROWTH, SHARED_SD * shared**2)
 
 
 def weigh_sets(sums: SetSums, odds: Odds, overdispersion: float) -> tuple[Floats, Floats]:
@@ -161,9 +167,8 @@ class _Net:
         Each set gets a second column, the sum of its members'.
         """
         head, cross, kcs = self.head, self.cross, len(self.head)
-        misfit_sd = np.hypot(MISFIT_SD, SHARED_SD * odds.shared**2)
-        sds = np.full((kcs, len(RIVALS), misfit_sd.shape[1]), TRAIT_SDS[0])
-        sds[:, MISFIT], sds[:, [RESULTS, PACE]] = misfit_sd, trait_sd
+        sds = np.full((kcs, len(RIVALS), odds.misfit.shape[1]), TRAIT_SDS[0])
+        sds[:, MISFIT], sds[:, [RESULTS, PACE]] = odds.misfit, trait_sd
         precision = np.full((kcs, head.shape[1] - 1), RIDGE)
         precision[:, -sds[0].size :] = sds.reshape(kcs, -1) ** -2
         curvature = head[:, 1:, 1:] + precision[:, None] * np.eye(precision.shape[1])

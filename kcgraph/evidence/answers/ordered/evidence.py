@@ -20,7 +20,8 @@ from kcgraph.arrays import Bools, Floats, Ints, Pair, sigmoid
 from kcgraph.data.log import AnyLog, Log
 from kcgraph.data.sampling import enough, shards
 from kcgraph.evidence.answers.findings import Effects, Findings, Twinship
-from kcgraph.evidence.answers.ordered.causes import Directions, Odds, is_one_skill, weigh_sets
+from kcgraph.evidence.answers.ordered.attainment import with_attainment
+from kcgraph.evidence.answers.ordered.causes import Directions, Odds, is_one_skill, misfit_sd, weigh_sets
 from kcgraph.evidence.answers.ordered.habits import Habits
 from kcgraph.evidence.answers.ordered.model import Course, Model, Reading, Shard, shortened
 from kcgraph.evidence.answers.ordered.sums import Screen, SetSums
@@ -213,17 +214,15 @@ class _Turn:
             for square in (habits.nearness(self.edges), directions.forward, habits.shared)
         )
         prior = np.where(self.candidates < 0, -100, self._sparse_log_odds + tilt)
-        odds = Odds(prior, np.log(forward.clip(1e-9)), shared, habits.exposure_log_odds)
+        misfit = misfit_sd(shared, self.overdispersion)
+        odds = Odds(prior, np.log(forward.clip(1e-9)), misfit, habits.exposure_log_odds)
         gain, carries_over = weigh_sets(sums.sets, odds, self.overdispersion)
         unit = self.model.usual_effects()
         effects = Effects(
             tests.coefficient * unit, tests.error * unit * self.overdispersion**0.5, tests.students
         )
-        return (
-            Evidence(self.candidates, gain, effects, tilt, int((~self.allowed).sum())),
-            directions,
-            carries_over,
-        )
+        evidence = Evidence(self.candidates, gain, effects, tilt, int((~self.allowed).sum()))
+        return with_attainment(evidence, sums.sets.totals), directions, carries_over
 
     def _square(self, values: Floats) -> Floats:
         """From (kcs, width) values of the candidates. Other pairs get 0."""

@@ -17,7 +17,7 @@ import numpy as np
 from scipy.sparse import csc_array, csr_array
 
 from kcgraph.arrays import Floats, Ints
-from kcgraph.evidence.answers.ordered.model import NEED, PARTNERS, PRACTICE, Model, Reading, Visits
+from kcgraph.evidence.answers.ordered.model import MASTERY, NEED, PARTNERS, PRACTICE, Model, Reading, Visits
 from kcgraph.kt.mastery_model import FORGET, GUESS, KNOW, LEARN, START
 
 RIDGE = 0.3
@@ -121,6 +121,8 @@ class SetSums:
     """(kcs, sets)"""
     null: Floats
     """(kcs, 2 + nuisance, 2 + nuisance) Like the start of ``head``, in the model with no prerequisites."""
+    totals: Floats
+    """(kcs, 2 + width) Over the visits: 1, the KC's own mastery, and the readiness from each candidate."""
 
     def __iadd__(self, other: SetSums) -> SetSums:
         return SetSums(*map(iadd, vars(self).values(), vars(other).values()))
@@ -136,8 +138,13 @@ class SetSums:
         head, null = (_basis(model, each, lack) for each in (reading, reading.plain or reading))
         rivals = _rivals(reading, own, slots, factors, weight)
         head = np.vstack([head, *_on_shared_items(reading, own, slots, factors), *rivals])
-        shapes = (len(head), len(head)), (len(head), 2**width), (2**width,), (len(null), len(null))
-        sums = cls(*(np.zeros((kcs, *shape), np.float32) for shape in shapes))
+        sums = cls(
+            head=np.zeros((kcs, len(head), len(head)), np.float32),
+            cross=np.zeros((kcs, len(head), 2**width), np.float32),
+            squares=np.zeros((kcs, 2**width), np.float32),
+            null=np.zeros((kcs, len(null), len(null)), np.float32),
+            totals=_totals(reading, factors),
+        )
         for kc, chains, sets in _by_kc(visits, 2**width, partial(_set_columns, visits, weight, factors)):
             sums.head[kc], sums.cross[kc] = head[:, chains] @ head[:, chains].T, head[:, chains] @ sets
             sums.squares[kc] = np.einsum("cs,cs->s", sets, sets)
@@ -189,6 +196,15 @@ def _set_columns(visits: Visits, weight: Floats, factors: Floats, chains: slice)
     sets = (by_high @ low).reshape(count, -1)
     sets -= sets[:, :1].copy()
     return sets
+
+
+def _totals(reading: Reading, factors: Floats) -> Floats:
+    visits, plain = reading.visits, reading.plain or reading
+    mastery = plain.signals[MASTERY, visits.slot] + plain.usual[visits.kc]
+    (kcs, first), totals = visits.runs, np.zeros((len(plain.usual), 2 + len(factors)))
+    values = np.vstack([np.ones_like(mastery), mastery, factors])
+    totals[kcs] = np.add.reduceat(values, visits.chain_start[first[:-1]], axis=1).T
+    return totals
 
 
 def _basis(model: Model, reading: Reading, lack: Floats) -> Floats:

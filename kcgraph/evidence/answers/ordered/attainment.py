@@ -1,0 +1,47 @@
+"""What a KC's overall mastery says of its parents: few master a KC for which few are ready.
+
+The tests compare students within a KC, so they say least where almost nobody is ready. This compares the KCs.
+It counts only as far as the edges that the tests found bear it out.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from kcgraph.arrays import Floats
+from kcgraph.evidence.answers.support import Evidence, fit_prior, set_chances
+from kcgraph.optimizer.table import members
+
+ITERATIONS = 6
+DEGREES = 8
+"""Those of Student's t, which the residuals follow: some KCs are just hard."""
+PRIOR_KCS, READINESS_VARIANCE = 2, 0.05
+"""The regression is drawn toward no relation, as if by so many more KCs whose readiness has this variance."""
+LEAST_VARIANCE = 0.04**2
+"""Added to that of the residuals."""
+
+
+def with_attainment(evidence: Evidence, totals: Floats) -> Evidence:
+    """Add to each set's gain how well its mean readiness predicts the KC's mean mastery.
+
+    The regression over the KCs is fitted by expectation maximisation. ``totals`` are those of ``SetSums``.
+    """
+    is_met = totals[:, 0] > 0
+    means = totals[is_met, 1:] / totals[is_met, :1]
+    mastery = means[:, :1]
+    readiness = np.exp(np.log(means[:, 1:].clip(1e-3)) @ members(evidence.candidates.shape[1]).T)
+    log_weights = evidence.log_weights(fit_prior(evidence))[is_met]
+    log_density, precision = np.zeros_like(readiness), np.ones_like(readiness)
+    for _ in range(ITERATIONS):
+        weight = precision * set_chances(log_weights + log_density)
+        x, y = (values - (weight * values).sum() / weight.sum() for values in (readiness, mastery))
+        slope = max((weight * x * y).sum(), 0) / ((weight * x**2).sum() + PRIOR_KCS * READINESS_VARIANCE)
+        squares = (y - slope * x) ** 2
+        variance = ((weight * squares).sum() + PRIOR_KCS * mastery.var()) / (len(means) + PRIOR_KCS)
+        precision = (DEGREES + 1) / (DEGREES + squares / (variance + LEAST_VARIANCE))
+        log_density = (DEGREES + 1) / 2 * np.log(precision)
+    gain = evidence.gain.copy()
+    gain[is_met] += log_density - log_density[:, :1]
+    return replace(evidence, gain=gain)
