@@ -129,6 +129,13 @@ def set_chances(log_weights: Floats) -> Floats:
     return weights / weights.sum(axis=1, keepdims=True)
 
 
+def log_sum(values: Floats, axis: int) -> Floats:
+    """The log of the sum of the exponentials. It is several times as fast as ``np.logaddexp.reduce``."""
+    top = np.nan_to_num(values.max(axis=axis, keepdims=True), neginf=0)
+    with np.errstate(divide="ignore"):
+        return np.log(np.exp(values - top).sum(axis=axis)) + top.squeeze(axis)
+
+
 def best_graph(evidence: Evidence, prior_log_odds: float) -> list[Pair]:
     """The acyclic graph with the highest posterior."""
     return list(
@@ -151,11 +158,11 @@ def _conditional_log_odds(evidence: Evidence, prior: float, reach: Bools) -> Flo
     log_odds, kc = np.empty(candidates.shape), np.arange(len(candidates))[:, None]
     for column, (has_edge, candidate) in enumerate(zip(member.T, candidates.T, strict=True)):
         barred = np.where(closes_cycle @ member[~has_edge].T, -np.inf, 0)
-        present, absent = (np.logaddexp.reduce(log_weights[:, s] + barred, 1) for s in (has_edge, ~has_edge))
+        present, absent = (log_sum(log_weights[:, s] + barred, 1) for s in (has_edge, ~has_edge))
         # To close no cycle, the candidate must also give up any parents that descend from the KC.
         is_kc, descends = candidates[candidate] == kc, reach[kc, candidates[candidate]]
         apart, without = (
-            np.logaddexp.reduce(np.where(given_up @ member.T, -np.inf, acyclic[candidate]), 1)
+            log_sum(np.where(given_up @ member.T, -np.inf, acyclic[candidate]), 1)
             for given_up in (is_kc | descends, is_kc)
         )
         log_odds[:, column] = present - absent + apart - without

@@ -19,7 +19,7 @@ from kcgraph.evidence.answers.ordered.sums import (
     RIVALS,
     SetSums,
 )
-from kcgraph.evidence.answers.support import log_bayes_factor
+from kcgraph.evidence.answers.support import log_bayes_factor, log_sum
 from kcgraph.optimizer.table import members
 from kcgraph.workers import threads
 
@@ -87,7 +87,7 @@ def weigh_sets(sums: SetSums, odds: Odds, overdispersion: float) -> tuple[Floats
     with threads() as mapper:
         blocks = mapper(weigh, np.array_split(np.arange(kcs), -(-kcs // BLOCK_KCS)))
         gain, carries_over = map(np.concatenate, zip(*blocks, strict=True))
-    forms = _log_sum(gain.reshape(kcs, 2, -1) + odds.of_sets(members(width))[:, None], 2)
+    forms = log_sum(gain.reshape(kcs, 2, -1) + odds.of_sets(members(width))[:, None], 2)
     share = _mixture_share(forms[:, 1] - forms[:, 0], 0.5)
     gain = np.logaddexp(gain[:, : 2**width] + np.log(1 - share), gain[:, 2**width :] + np.log(share))
     return gain - gain[:, :1] + odds.forward @ members(width).T, carries_over
@@ -99,7 +99,7 @@ def _likeliest_trait_sd(whole: _Net, odds: Odds) -> float:
 
     def log_likelihood(trait_sd: float) -> float:
         net = pilot.net_of_rivals(odds, trait_sd)
-        return float(net.fit + _log_sum(net.gains() + odds.of_sets(net.member), 1).sum())
+        return float(net.fit + log_sum(net.gains() + odds.of_sets(net.member), 1).sum())
 
     return max(TRAIT_SDS, key=log_likelihood)
 
@@ -111,8 +111,8 @@ def _gains(net: _Net, odds: Odds) -> tuple[Floats, Floats]:
         for rival, sd in LONE_SDS.items()
     ]
     cases = np.concatenate([net.gains()[:, None], *lone], axis=1, dtype=np.float32)
-    weights = _log_sum(cases + odds.of_sets(net.member)[:, None].astype(np.float32), 2)
-    return _log_sum(cases, 1), np.exp(weights[:, -odds.prior.shape[1] :] - _log_sum(weights, 1)[:, None])
+    weights = log_sum(cases + odds.of_sets(net.member)[:, None].astype(np.float32), 2)
+    return log_sum(cases, 1), np.exp(weights[:, -odds.prior.shape[1] :] - log_sum(weights, 1)[:, None])
 
 
 def _own_overdispersion(sums: SetSums, width: int) -> Floats:
@@ -248,8 +248,3 @@ def _mixture_share(log_ratios: Floats, usual: float) -> float:
 
 def _log_normal(deviation: Floats, variance: Floats | np.float32) -> Floats:
     return -(deviation**2 / variance + np.log(variance)) / 2
-
-
-def _log_sum(values: Floats, axis: int) -> Floats:
-    top = values.max(axis=axis, keepdims=True)
-    return np.log(np.exp(values - top).sum(axis=axis)) + top.squeeze(axis)

@@ -86,7 +86,10 @@ class Screen:
         if len(other.kcs) == self.size:
             self.products[:] += other.products
         else:
-            self.products[other.kcs[:, None], :, other.kcs] += other.products.transpose(0, 2, 1)
+            is_met = np.isin(self.kcs, other.kcs)
+            column, mask = np.cumsum(is_met) - 1, is_met.astype(np.float32)
+            for kc, sums in zip(other.kcs, other.products, strict=True):
+                self.products[kc] += sums.take(column, axis=1) * mask
         return self
 
     def tests(self) -> PairTests:
