@@ -28,6 +28,7 @@ MOST_AGAINST = 5.0
 """The most that the answers take from a pair's log odds, as they miss a prerequisite that everyone has."""
 FEWEST_PAIRS = 12
 """A smaller course counts as this many pairs, so that an edge is never likely beforehand."""
+PRIOR_ITERATIONS = 30
 NULL_PAIRS = 5
 """The empirical null is drawn toward the theoretical one, as if by so many more pairs."""
 
@@ -115,11 +116,12 @@ def overdispersion(z: Floats, error: Floats) -> float:
 def fit_prior(evidence: Evidence) -> float:
     """The log odds that a pair is an edge, by empirical Bayes: those that the posterior chances bear out."""
     kcs, width = evidence.candidates.shape
-    pairs, size = max(kcs * (kcs - 1) - evidence.forbidden, FEWEST_PAIRS), members(width).sum(axis=1)
-    edges = 0.0
-    for _ in range(8):
+    pairs, sizes = max(kcs * (kcs - 1) - evidence.forbidden, FEWEST_PAIRS), np.arange(width + 1)
+    log_weights, size = evidence.log_weights(0), members(width).sum(axis=1)
+    by_size, edges = np.column_stack([log_sum(log_weights[:, size == each], 1) for each in sizes]), 0.0
+    for _ in range(PRIOR_ITERATIONS):
         prior = float(logit(np.array(min((edges + FEWEST_EDGES) / pairs, 0.2)), margin=0))
-        edges = float((set_chances(evidence.log_weights(prior)) @ size).sum())
+        edges = float((set_chances(by_size + prior * sizes) @ sizes).sum())
     return prior
 
 

@@ -13,8 +13,10 @@ from kcgraph.data.log import Log
 
 LEAST_ORDER = 0.1
 """There is a teaching order if an answer's KC explains this share of the variance in its place."""
-PRIOR_EDGES = 1.5
-"""Added to the seen and the expected edges at each distance, so that a few edges change little."""
+PRIOR_EDGES = 8
+"""So many edges that ignore the order are added to those seen, so that a few change little."""
+OWN_EDGES = 0.5
+"""Taken from the count at each distance, so that a lone edge does little to favour itself."""
 SELECTIVE = 0.02
 """The mean squared correlation between meeting one KC and another, in a log where students differ in what
 they meet, as by age or choice."""
@@ -58,8 +60,8 @@ class Habits:
         band = np.sign(distances) * np.log2(np.maximum(np.abs(distances), 2)).astype(int)
         band -= band.min()
         seen = np.bincount(band[[rank[b] - rank[a] + kcs - 1 for a, b in edges]], minlength=band.max() + 1)
-        expected = len(edges) * np.bincount(band, kcs - np.abs(distances)) / kcs**2
-        log_odds = np.log((seen + PRIOR_EDGES) / (expected + PRIOR_EDGES)).astype(np.float32)
+        seen, pairs = np.maximum(seen - OWN_EDGES, 0), np.bincount(band, kcs - np.abs(distances)) / kcs**2
+        log_odds = np.log((seen / pairs + PRIOR_EDGES) / (seen.sum() + PRIOR_EDGES)).astype(np.float32)
         return log_odds[band][rank - rank[:, None] + kcs - 1]
 
 
