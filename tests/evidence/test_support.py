@@ -90,6 +90,10 @@ def test_a_parent_in_the_model_gains_no_more_than_its_score_without_it_allows():
     assert gain(in_model=1, score_without=10) < 1
 
 
+def test_a_parent_in_the_model_gains_more_where_its_score_without_it_is_larger():
+    assert gain(in_model=1, score_without=180) > gain(in_model=1, score_without=60) + 3
+
+
 def test_a_link_that_is_only_exposure_counts_for_little_where_students_choose_their_kcs():
     assert gain(score=60, like=EXPOSURE) > 12
     assert gain(score=60, like=EXPOSURE, exposure=1.5) < 5

@@ -39,6 +39,8 @@ TWIN_VARIANCE = 1.5
 """That of the difference between the two z scores of a link that runs both ways."""
 ONE_SKILL = 0.75
 """Two labels of one skill keep this share of the covariance between successive answers, or more."""
+FLATNESS = 0.75
+"""The power by which information grows with an excess fall in score. At 1 the likelihood would be quadratic."""
 PILOT_KCS = 40
 """The spread of traits is estimated on so many KCs, those that the most students met."""
 BLOCK_KCS = 16
@@ -76,7 +78,7 @@ def weigh_sets(sums: SetSums, odds: Odds, overdispersion: float) -> tuple[Floats
     The members of a set act as a product or as a sum, in whichever share of the KCs is likeliest.
     """
     kcs, width = odds.prior.shape
-    scale = np.maximum(_own_overdispersion(sums, width), overdispersion)
+    scale = _Scale.of(sums, width, overdispersion)
     informative = np.argsort(-sums.head[:, 0, 0], kind="stable")[:PILOT_KCS]
     trait_sd = _likeliest_trait_sd(_Net.of(sums, scale, informative), odds.of(informative))
 
@@ -115,21 +117,35 @@ def _gains(net: _Net, odds: Odds) -> tuple[Floats, Floats]:
     return log_sum(cases, 1), np.exp(weights[:, -odds.prior.shape[1] :] - log_sum(weights, 1)[:, None])
 
 
-def _own_overdispersion(sums: SetSums, width: int) -> Floats:
-    """(kcs,) By how much each KC's gains are too sure, now that its likely parents are in the model.
+class _Scale(NamedTuple):
+    """What corrects each KC's information, now that its likely parents are in the model.
 
     Their score must fall by their information between the null model and this one. Where it falls by less,
-    the products of columns overstate the information, and a false parent would confirm itself.
+    the products of columns overstate the information, and a false parent would confirm itself. Where it falls
+    by more, as on a KC that the unready never learn, the likelihood is flat only near this model.
     """
-    own = slice(sums.head.shape[1] - len(RIVALS) * width)
-    fitted, null = _net_of_nuisance(sums.head[:, own, own]), _net_of_nuisance(sums.null)
-    return np.clip((null[:, 0, 1] - fitted[:, 0, 1] + RIDGE) / (fitted[:, 1, 1] + RIDGE), 0.1, 1) ** -2
+
+    overdispersion: Floats
+    """(kcs,) What all sums are divided by."""
+    extra: Floats
+    """(kcs, head) The combination of columns along which there is more information than they show."""
+
+    @classmethod
+    def of(cls, sums: SetSums, width: int, overdispersion: float) -> _Scale:
+        own = slice(sums.head.shape[1] - len(RIVALS) * width)
+        column, score, information = _net_of_nuisance(sums.head[:, own, own])
+        fall = (_net_of_nuisance(sums.null)[1] - score + RIDGE) / (information + RIDGE)
+        extra = np.zeros(sums.head.shape[:2])
+        extra[:, own] = column * np.sqrt((fall.clip(1) ** FLATNESS - 1) / (information + RIDGE))[:, None]
+        return cls(np.maximum(fall.clip(0.1, 1) ** -2, overdispersion), extra)
 
 
-def _net_of_nuisance(gram: Floats) -> Floats:
-    """(kcs, 2, 2) The products of the first two columns, net of all others."""
-    fitted = np.linalg.solve(gram[:, 2:, 2:] + RIDGE * np.eye(gram.shape[1] - 2), gram[:, 2:, :2])
-    return gram[:, :2, :2] - gram[:, :2, 2:] @ fitted
+def _net_of_nuisance(gram: Floats) -> tuple[Floats, Floats, Floats]:
+    """The second column net of the later ones: as a combination of them, its score and its information."""
+    column = np.zeros(gram.shape[:2])
+    fitted = np.linalg.solve(gram[:, 2:, 2:] + RIDGE * np.eye(gram.shape[1] - 2), gram[:, 2:, 1:2])
+    column[:, 1], column[:, 2:] = 1, -fitted[:, :, 0]
+    return column, *np.einsum("krc,kc->rk", gram[:, :2], column)
 
 
 def _columns(head: Floats, rival: int, width: int) -> Ints:
@@ -149,17 +165,19 @@ class _Net:
     """What the columns that were integrated out add to the log marginal likelihood."""
 
     @classmethod
-    def of(cls, sums: SetSums, overdispersion: Floats, kcs: Ints) -> _Net:
+    def of(cls, sums: SetSums, scale: _Scale, kcs: Ints) -> _Net:
         """Some KCs' sums under the empirical null, in the float64 that netting them needs.
 
         The column of the model's own parents is added to the response, so that all sets compete from none.
         """
-        scale = overdispersion[kcs, None, None].astype(float)
-        head, cross = sums.head[kcs] / scale, sums.cross[kcs] / scale
+        head, cross, squares = (values[kcs].astype(float) for values in (sums.head, sums.cross, sums.squares))
+        of_head, of_sets = (scale.extra[kcs, None] @ values for values in (head, cross))
+        of_head[:, :, 0], spread = 0, scale.overdispersion[kcs, None, None]
+        head, cross = (head + of_head.mT * of_head) / spread, (cross + of_head.mT * of_sets) / spread
         for rows in (head, head.mT, cross):
             rows[:, 1] += rows[:, 0]
         member = members(cross.shape[2].bit_length() - 1)
-        return cls(head[:, 1:, 1:], cross[:, 1:], sums.squares[kcs] / scale[:, 0], member, 0)
+        return cls(head[:, 1:, 1:], cross[:, 1:], (squares + of_sets[:, 0] ** 2) / spread[:, 0], member, 0)
 
     def net_of_rivals(self, odds: Odds, trait_sd: float) -> _Net:
         """With the nuisance and rival coefficients integrated out, under normal priors.

@@ -38,7 +38,7 @@ LIKELY_TWINS = 0.8
 TWIN_Z = 3.0
 """Twins are reported from this chance on, if their link has this z score."""
 
-FITTED_ANSWERS, FITTED_ANSWERS_PER_KC = 120_000, 600
+FITTED_ANSWERS, FITTED_ANSWERS_PER_KC = 120_000, 1_000
 KEPT_ANSWERS, KEPT_ANSWERS_PER_KC = 900_000, 2_500
 """So many answers stay in memory through the turns."""
 SHARD_ANSWERS = 100_000
