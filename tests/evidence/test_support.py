@@ -19,14 +19,16 @@ from kcgraph.simulator.courses import simulate_course
 from kcgraph.simulator.spec import CourseSpec
 
 
-def rule(tables, kcs=8):
+def rule(tables, kcs=8, strays=0.0):
     """``tables`` has, for some KCs, their candidates and the gain of each set of them."""
     candidates = padded([tables.get(kc, [[]])[0] for kc in range(kcs)])
     gain = np.zeros((kcs, 2 ** candidates.shape[1]))
     for kc, (_, gains) in tables.items():
         gain[kc, : len(gains)] = gains
     nothing = np.zeros((kcs, kcs), np.float32)
-    return find_support(Evidence(candidates, gain, Effects(nothing, nothing + np.inf, nothing)))
+    return find_support(
+        Evidence(candidates, gain, Effects(nothing, nothing + np.inf, nothing)), strays=strays
+    )
 
 
 def test_a_doubtful_edge_is_supported_only_among_sure_ones():
@@ -35,6 +37,11 @@ def test_a_doubtful_edge_is_supported_only_among_sure_ones():
     sure = {kc: ([kc - 1], [0, 30]) for kc in range(3, 8)}
     assert 0.65 < rule(doubtful | sure).supported[0, 1].chance < 0.9
     assert (0, 1) not in rule({1: ([0], [0, 2.5])} | sure).supported
+
+
+def test_where_stray_links_are_expected_a_lone_edge_is_not_supported_but_many_are():
+    assert not rule({1: ([0], [0, 30])}, strays=0.4).supported
+    assert len(rule({kc: ([kc - 1], [0, 30]) for kc in range(1, 8)}, strays=0.4).supported) == 7
 
 
 def test_an_edge_whose_reverse_fits_as_well_is_not_supported():

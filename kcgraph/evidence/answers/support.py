@@ -67,10 +67,11 @@ def padded(rows: Sequence[Sequence[int]]) -> Ints:
     return table
 
 
-def find_support(evidence: Evidence, credence: Floats | float = 1.0) -> Findings:
+def find_support(evidence: Evidence, credence: Floats | float = 1.0, strays: float = 0.0) -> Findings:
     """The chance of every edge, and the edges that pass the rule.
 
     ``credence`` is the (kcs, kcs) chance that a link has no cause but an edge, if the gains ignore that.
+    ``strays`` is how many links are expected to pass for edges, however few the true ones are.
     """
     prior = fit_prior(evidence)
     edges = best_graph(evidence, prior)
@@ -87,6 +88,7 @@ def find_support(evidence: Evidence, credence: Floats | float = 1.0) -> Findings
     chance = chances(edges)
     chance = chances([edge for edge in edges if chance[edge] >= LEAST_CHANCE])
     likely = transitive_reduction(kcs, [edge for edge in edges if chance[edge] >= LEAST_CHANCE])
+    chance *= 1 - strays / (strays + max(len(likely), 1))
     known = {(a, b): bool(log_odds[a, b] - log_odds[b, a] >= DIRECTION_LOG_ODDS) for a, b in likely}
     supported = _discoveries({edge: Support(float(chance[edge]), known[edge]) for edge in likely})
     # A pair that was not shortlisted is no likelier than it was, and less so if its effect is clearly absent.

@@ -40,7 +40,7 @@ TWIN_VARIANCE = 1.5
 ONE_SKILL = 0.75
 """Two labels of one skill keep this share of the covariance between successive answers, or more."""
 FLATNESS = 0.75
-"""The power by which information grows with an excess fall in score. At 1 the likelihood would be quadratic."""
+"""Information grows by this power of an excess fall in score. It would be 1 for a quadratic likelihood."""
 PILOT_KCS = 40
 """The spread of traits is estimated on so many KCs, those that the most students met."""
 BLOCK_KCS = 16
@@ -145,7 +145,8 @@ def _net_of_nuisance(gram: Floats) -> tuple[Floats, Floats, Floats]:
     column = np.zeros(gram.shape[:2])
     fitted = np.linalg.solve(gram[:, 2:, 2:] + RIDGE * np.eye(gram.shape[1] - 2), gram[:, 2:, 1:2])
     column[:, 1], column[:, 2:] = 1, -fitted[:, :, 0]
-    return column, *np.einsum("krc,kc->rk", gram[:, :2], column)
+    score, information = np.einsum("krc,kc->rk", gram[:, :2], column)
+    return column, score, information
 
 
 def _columns(head: Floats, rival: int, width: int) -> Ints:

@@ -190,7 +190,7 @@ class _Turn:
     def findings(self, log: AnyLog, sums: _Sums) -> Findings:
         evidence, directions, carries_over = self._weigh(sums)
         both = directions.both * (self.allowed & self.allowed.T)
-        findings = find_support(evidence, directions.forward * (1 - both))
+        findings = find_support(evidence, directions.forward * (1 - both), self.habits.strays)
         alone = evidence.gain[:, 1 << np.arange(self.candidates.shape[1])] + findings.prior_log_odds
         alike = np.maximum(self._square(sigmoid(alone)) * both, self._square(carries_over))
         is_twin = (alike > LIKELY_TWINS) & (evidence.effects.effect > TWIN_Z * evidence.effects.error)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from kcgraph.arrays import Floats, Ints, Pair
+from kcgraph.arrays import Floats, Ints, Pair, sigmoid
 from kcgraph.data.log import Log
 
 LEAST_ORDER = 0.1
@@ -22,6 +22,8 @@ SELECTIVE = 0.02
 they meet, as by age or choice."""
 ONE_COURSE = 0.25
 """Below this share of that, all follow one course, and exposure is no rival."""
+STRAYS_PER_KC = 0.005
+"""Where students choose what they meet, so many links pass for edges for reasons that no rival covers."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +48,11 @@ class Habits:
         exposure_log_odds = 4 * float(np.log(selection)) if selection > ONE_COURSE else -1e4
         shared = together / np.maximum(together.diagonal(), 1)
         return cls(_teaching_order(log), shared, exposure_log_odds)
+
+    @property
+    def strays(self) -> float:
+        """How many links are expected to pass for edges, though they come of who meets what."""
+        return STRAYS_PER_KC * len(self.shared) * float(sigmoid(np.array(self.exposure_log_odds)))
 
     def nearness(self, edges: Sequence[Pair]) -> Floats:
         """What a pair's distance in the teaching order adds to its prior log odds.
