@@ -47,7 +47,7 @@ def _tags(log: Log) -> pl.DataFrame:
 def next_answer_aucs(log: Log, seed: int) -> list[float]:
     """For mastery, and for the recent share right (decay 0.7). A KC's AUC is weighted by its cases."""
     if not log.ordered:
-        log = log._take(np.lexsort((np.random.default_rng(seed).random(len(log)), log.student)))
+        log = log.take(np.lexsort((np.random.default_rng(seed).random(len(log)), log.student)))
     is_early = log.place < 0.7 * np.diff(log.student_start)[log.student]
     early, key = log.of_answers(is_early), ("student", "kc")
     recent = _tags(early).group_by(key).agg(recent=pl.col("correct").ewm_mean(alpha=0.3).last().round(6))

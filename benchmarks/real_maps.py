@@ -20,8 +20,7 @@ from kcgraph.agents.backends.backend import Backend
 from kcgraph.agents.backends.mock import MapBackend
 from kcgraph.agents.caller import Caller
 from kcgraph.agents.settings import DEFAULT_MAX_CALLS
-from kcgraph.agents.steering import Steering
-from kcgraph.agents.team import Team
+from kcgraph.agents.team import Steering, Team
 from kcgraph.evidence.edges import direct_edges
 from kcgraph.evidence.loss import Loss
 from kcgraph.evidence.source import Defaults, fitted_defaults

@@ -15,7 +15,7 @@ import numpy as np
 from kcgraph.agents.caller import Caller
 from kcgraph.agents.interview import Interview
 from kcgraph.agents.question import in_background
-from kcgraph.agents.steering import Steering
+from kcgraph.agents.team import Steering
 from kcgraph.arrays import Pair
 from kcgraph.data.log import AnyLog, Log, RemoteLog
 from kcgraph.data.sampling import enough, shuffled

@@ -15,8 +15,7 @@ import numpy as np
 from langgraph.graph import END, START, StateGraph
 
 from kcgraph.agents.interview import Interview
-from kcgraph.agents.steering import Steering
-from kcgraph.agents.team import Agent, Turn
+from kcgraph.agents.team import Agent, Steering, Turn
 from kcgraph.arrays import Floats, Pair
 from kcgraph.evidence.loss import Loss
 from kcgraph.optimizer.evolution import State

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, create_model
 
-from kcgraph.agents.schema import Answer, Reason
+from kcgraph.agents.question import Answer, Reason
 
 MOST_PREREQUISITES = 6
 

@@ -4,7 +4,7 @@ from kcgraph.api.learn import learn
 from kcgraph.files import PathLike
 from kcgraph.progress import Progress, silent
 from kcgraph.run import Run
-from kcgraph.simulator.demo import demo_course
+from kcgraph.simulator.courses import demo_course
 
 
 def demo(out: PathLike | None = None, *, progress: Progress = silent) -> Run:

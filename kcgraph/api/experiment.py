@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Unpack
 
 from kcgraph.agents.backends.backend import MOCK, Backend
-from kcgraph.agents.steering import Steering
-from kcgraph.agents.team import Agent
+from kcgraph.agents.team import Agent, Steering
 from kcgraph.data.read import LogOptions, LogSource, read_log
 from kcgraph.data.sufficiency import require_enough
 from kcgraph.errors import KcgraphError

@@ -16,8 +16,7 @@ from kcgraph.agents.backends.registry import open_backend
 from kcgraph.agents.caller import Caller, open_caller
 from kcgraph.agents.question import in_background
 from kcgraph.agents.settings import DEFAULT_MAX_CALLS
-from kcgraph.agents.steering import Steering
-from kcgraph.agents.team import Agent
+from kcgraph.agents.team import Agent, Steering
 from kcgraph.arrays import Pair
 from kcgraph.data.log import AnyLog
 from kcgraph.data.read import LogOptions, LogSource

@@ -103,13 +103,13 @@ class Log:
 
     def of_answers(self, keep: Bools) -> Log:
         """The chosen answers. Items and KCs keep their indices; students left with no answer go."""
-        return self._take(np.flatnonzero(keep))
+        return self.take(np.flatnonzero(keep))
 
     def of_students(self, chosen: Ints) -> Log:
         """All answers of the students with these indices. Items and KCs keep their indices."""
         chosen = np.unique(chosen)
         starts = self.student_start[chosen]
-        return self._take(spans(starts, self.student_start[chosen + 1] - starts))
+        return self.take(spans(starts, self.student_start[chosen + 1] - starts))
 
     def of_groups(self, groups: Iterable[Ints]) -> Iterator[Log]:
         """The log of each group of students, made when it is asked for."""
@@ -123,7 +123,8 @@ class Log:
         """All the answers, in this process."""
         return self
 
-    def _take(self, answers: Ints) -> Log:
+    def take(self, answers: Ints) -> Log:
+        """The answers with these indices, which must stay sorted by student."""
         student = self.student[answers]
         is_first = np.diff(student, prepend=-1) > 0
         tag_start: Ints

@@ -12,6 +12,7 @@ import polars as pl
 from kcgraph.arrays import Floats, Ints, Pair, spans, starts_of
 from kcgraph.data.log import AnyLog, Log
 from kcgraph.data.sampling import shards
+from kcgraph.graphs.graph import SMALLEST_GROUP
 from kcgraph.kt.practice import NEVER, Practice, running_sums
 from kcgraph.kt.proficiency import ProficiencyTracer
 from kcgraph.kt.records import DECAY, decays
@@ -19,9 +20,6 @@ from kcgraph.kt.registry import DEFAULT_TRACER, MASTERED, tracer_class
 from kcgraph.kt.tables import mastery_rows
 from kcgraph.kt.tracer import FitOptions, Tracer
 from kcgraph.workers import Workers
-
-MIN_STUDENTS = 10
-"""No success rate is given from fewer students: it would be rough, and could give one of them away."""
 
 
 @dataclass(frozen=True)
@@ -74,9 +72,9 @@ def likely_by_id(log: AnyLog, edges: Mapping[Pair, float]) -> dict[tuple[str, st
 
 
 def effects_and_mastery(
-    log: AnyLog, tracer: Tracer | None, edges: Sequence[Pair], workers: Workers, threshold: float = MASTERED
+    log: AnyLog, tracer: Tracer, edges: Sequence[Pair], workers: Workers, threshold: float = MASTERED
 ) -> tuple[dict[Pair, Effect], pl.DataFrame]:
-    """The effect of each edge, and the table of mastery. Effects need no tracer: the table is then empty."""
+    """The effect of each edge, and the table of mastery."""
     edges = sorted(set(edges), key=lambda edge: edge[::-1])
     read = partial(_read, tracer, np.array(edges, np.int32).reshape(-1, 2).T, threshold)
     tables, sums = zip(*workers.map(read, shards(log)), strict=True)
@@ -84,7 +82,7 @@ def effects_and_mastery(
 
     def rate(edge: int, side: int) -> float | None:
         return (
-            float(right[edge, side] / answers[edge, side]) if students[edge, side] >= MIN_STUDENTS else None
+            float(right[edge, side] / answers[edge, side]) if students[edge, side] >= SMALLEST_GROUP else None
         )
 
     effects = {
@@ -93,9 +91,9 @@ def effects_and_mastery(
     return effects, pl.concat(tables)
 
 
-def _read(tracer: Tracer | None, edges: Ints, threshold: float, log: Log) -> tuple[pl.DataFrame, Floats]:
+def _read(tracer: Tracer, edges: Ints, threshold: float, log: Log) -> tuple[pl.DataFrame, Floats]:
     practice = Practice(log)
-    table = pl.DataFrame() if tracer is None else mastery_rows(tracer, practice, threshold)
+    table = mastery_rows(tracer, practice, threshold)
     return table, _edge_sums(practice, edges, threshold)
 
 

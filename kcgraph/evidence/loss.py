@@ -23,7 +23,7 @@ from kcgraph.optimizer.table import MOST_CANDIDATES, LossTable, members
 from kcgraph.workers import Workers
 
 SECOND_WORD = 0.3
-"""The weight of a model's second word on a pair, which comes from the same knowledge as its first."""
+"""What a model's second word on a pair weighs beside its first. It comes from the same knowledge."""
 LEAST_CHANCE = 0.05
 LEAST_LIFT = 1.25
 """An edge must be so many times likelier than a link between unrelated KCs. An order alone is not enough."""
@@ -99,7 +99,7 @@ class Loss:
         term = proposed.weighted(*trust)
         if verdicts.judged:
             in_judged = weigh_stated(judged, self.total + term, MODEL)
-            news = np.where(proposed.heard, SECOND_WORD, 1).astype(np.float32)
+            news = np.where(proposed.heard, SECOND_WORD * trust.link, 1).astype(np.float32)
             term += judged.weighted(*in_judged).weighted(news, news)
             trust = trust if verdicts.shown else in_judged
         return loss._with("model", term, trust, self.total.rate())

@@ -19,8 +19,7 @@ from kcgraph.agents.backends.backend import DEFAULT_ROOM
 from kcgraph.agents.caller import Caller
 from kcgraph.agents.interview import ROUNDS, Interview
 from kcgraph.agents.settings import DEFAULT_MAX_CALLS
-from kcgraph.agents.steering import Steering
-from kcgraph.agents.team import Team
+from kcgraph.agents.team import Steering, Team
 from kcgraph.arrays import Floats, Ints, Pair
 from kcgraph.data.log import Log
 from kcgraph.errors import KcgraphError

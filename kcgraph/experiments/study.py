@@ -12,7 +12,7 @@ from typing import Any
 
 from kcgraph import __version__
 from kcgraph.agents.backends.backend import DEFAULT_ROOM, MOCK, Backend
-from kcgraph.agents.steering import Steering
+from kcgraph.agents.team import Steering
 from kcgraph.agents.transcript import TRANSCRIPT_FILE, parse_transcript
 from kcgraph.errors import KcgraphError
 from kcgraph.experiments.problems import Problem, digest

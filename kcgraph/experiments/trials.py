@@ -17,8 +17,7 @@ from pydantic import BaseModel, ValidationError
 from kcgraph.agents.backends.backend import Backend
 from kcgraph.agents.backends.registry import open_backend
 from kcgraph.agents.caller import Caller
-from kcgraph.agents.steering import Steering
-from kcgraph.agents.team import Agent, Team
+from kcgraph.agents.team import Agent, Steering, Team
 from kcgraph.agents.transcript import TRANSCRIPT_FILE, Journal
 from kcgraph.errors import KcgraphError
 from kcgraph.experiments.problems import Problem, digest

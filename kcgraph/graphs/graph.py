@@ -16,6 +16,8 @@ Status = Literal["supported", "suggested", "required"]
 Source = Literal["answers", "pathways", "names", "prior", "model"]
 Basis = Source | Literal["user"]
 SOURCES: tuple[Source, ...] = get_args(Source)
+SMALLEST_GROUP = 10
+"""No figure is shown for fewer students than this, not even how many they are."""
 LIKELY = 0.5
 """From this confidence up, an edge is likelier true than not."""
 STATUSES: tuple[Status, ...] = get_args(Status)

@@ -128,7 +128,7 @@ class ProficiencyTracer(Tracer):
         if not log.ordered:
             # An order of our own, so that the file's plays no part.
             answers = np.lexsort((log.correct, log.item, log.student))[rng.permutation(len(log))]
-            log = log._take(answers[stable_order(log.student[answers])])
+            log = log.take(answers[stable_order(log.student[answers])])
         model, practice = self.aligned(log.items, log.kcs), Practice(log)
         place = np.sort(rng.permutation(len(practice.tag))[:_FIT_CASES])
         kc, answer = practice.kc[place], practice.answer[place]

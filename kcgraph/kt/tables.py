@@ -8,7 +8,7 @@ import polars as pl
 
 from kcgraph.arrays import Bools, Ints, stable_order
 from kcgraph.data.log import Log
-from kcgraph.data.sampling import split
+from kcgraph.data.sampling import shards
 from kcgraph.errors import KcgraphError
 from kcgraph.kt.blame import Blame, in_doubt
 from kcgraph.kt.practice import Practice
@@ -28,8 +28,9 @@ def mastery_table(
     A tracer with a model of root causes adds ``root_chance``, which is 0 unless the KC is weak.
     """
     log = _with_kcs(log, tracer.kcs if kcs is None else kcs)
-    groups = map(log.of_students, split(log, np.arange(len(log.students))))
-    return pl.concat(mastery_rows(tracer, Practice(group), threshold, kcs is not None) for group in groups)
+    return pl.concat(
+        mastery_rows(tracer, Practice(group), threshold, kcs is not None) for group in shards(log)
+    )
 
 
 def mastery_rows(

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from kcgraph.agents.caller import Caller, Question
-from kcgraph.agents.schema import Answer
+from kcgraph.agents.question import Answer
 from kcgraph.data.log import KC_SEPARATOR
 from kcgraph.naming.keywords import NamedKC, distinct_names
 from kcgraph.prompts.prompt import Prompt, clipped

@@ -3,8 +3,7 @@
 from collections import Counter
 from typing import Literal
 
-from kcgraph.graphs.graph import Edge, KCGraph, Source
-from kcgraph.report.privacy import SMALLEST_GROUP
+from kcgraph.graphs.graph import SMALLEST_GROUP, Edge, KCGraph, Source
 from kcgraph.wording import counted, percent
 
 Kind = Literal["supported", "required", "likely", "guess"]

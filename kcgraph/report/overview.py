@@ -6,8 +6,7 @@ from statistics import median
 from typing import Any
 
 from kcgraph.evidence.held_out import HeldOut
-from kcgraph.graphs.graph import KCGraph
-from kcgraph.report.privacy import SMALLEST_GROUP
+from kcgraph.graphs.graph import SMALLEST_GROUP, KCGraph
 from kcgraph.wording import counted
 
 _FEW_STUDENTS = 100

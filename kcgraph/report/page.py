@@ -10,7 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from kcgraph.graphs.graph import KC, Edge, KCGraph
+from kcgraph.graphs.graph import KC, SMALLEST_GROUP, Edge, KCGraph
 from kcgraph.graphs.tables import bottlenecks, state_counts
 from kcgraph.report import edge_words
 from kcgraph.report.edge_words import SOURCE_NAMES, confidence_of, kind_of
@@ -23,7 +23,7 @@ from kcgraph.report.overview import (
     left_out,
     what_would_help,
 )
-from kcgraph.report.privacy import SMALLEST_GROUP, shareable, shareable_shares
+from kcgraph.report.privacy import shareable, shareable_shares
 from kcgraph.report.rendering import render
 from kcgraph.report.svg import draw
 from kcgraph.wording import percent

@@ -4,11 +4,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from kcgraph.graphs.graph import Edge, KCGraph
+from kcgraph.graphs.graph import SMALLEST_GROUP, Edge, KCGraph
 from kcgraph.graphs.tables import mastered_shares, state_counts
-
-SMALLEST_GROUP = 10
-"""No figure is shown for fewer students than this, not even how many they are."""
 
 
 def shareable(graph: KCGraph) -> KCGraph:

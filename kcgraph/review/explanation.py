@@ -6,9 +6,8 @@ import textwrap
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-from kcgraph.graphs.graph import Edge, Source
+from kcgraph.graphs.graph import SMALLEST_GROUP, Edge, Source
 from kcgraph.report.edge_words import SOURCE_NAMES, confidence_of
-from kcgraph.report.privacy import SMALLEST_GROUP
 from kcgraph.review.verdict import SMALL_GAP, WEAKER, Finding, Verdict
 from kcgraph.wording import chance, counted, percent, printable
 

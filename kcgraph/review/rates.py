@@ -13,8 +13,8 @@ import polars as pl
 
 from kcgraph.arrays import Bools, Floats, Ints, Pair, stable_order, starts_of
 from kcgraph.data.log import Log
+from kcgraph.graphs.graph import SMALLEST_GROUP
 from kcgraph.kt.practice import Practice
-from kcgraph.report.privacy import SMALLEST_GROUP
 from kcgraph.wording import percent
 
 _NORMAL_95 = 1.96

@@ -13,7 +13,7 @@ from kcgraph.arrays import Pair
 from kcgraph.data.sufficiency import THIN_STUDENTS
 from kcgraph.evidence.edges import DIRECTION_LOG_ODDS
 from kcgraph.graphs.dag import digraph
-from kcgraph.report.privacy import SMALLEST_GROUP
+from kcgraph.graphs.graph import SMALLEST_GROUP
 from kcgraph.review.pairs import AnswerEvidence
 from kcgraph.review.rates import Rates, SuccessRates
 from kcgraph.wording import counted

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from kcgraph.agents.backends.backend import Reply
 from kcgraph.agents.caller import Question
-from kcgraph.agents.schema import Answer, Reason
+from kcgraph.agents.question import Answer, Reason
 from kcgraph.prompts.prompt import Prompt
 
 

@@ -12,7 +12,7 @@ import pytest
 from kcgraph.agents.backends.backend import Request
 from kcgraph.agents.backends.registry import open_backend
 from kcgraph.agents.caller import Caller, open_caller
-from kcgraph.agents.schema import Answer
+from kcgraph.agents.question import Answer
 from kcgraph.errors import KcgraphError
 from tests.agents.models import RULE, VALID, Verdict, chunks, completion, error, message_events, question
 

@@ -14,8 +14,7 @@ from kcgraph.agents.backends.registry import open_backend
 from kcgraph.agents.caller import Caller
 from kcgraph.agents.interview import Interview
 from kcgraph.agents.machine import Machine
-from kcgraph.agents.steering import Steering
-from kcgraph.agents.team import Team
+from kcgraph.agents.team import Steering, Team
 from kcgraph.optimizer.controls import Options
 from kcgraph.optimizer.search import TableSearch
 from kcgraph.prompts.prompt import Glossary, tokens

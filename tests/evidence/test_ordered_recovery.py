@@ -11,8 +11,7 @@ from kcgraph.data.read import read_log
 from kcgraph.evidence.answers.study import study
 from kcgraph.graphs.comparison import compare_edges
 from kcgraph.kt.tracer import FitOptions
-from kcgraph.simulator.courses import simulate_course
-from kcgraph.simulator.demo import demo_course
+from kcgraph.simulator.courses import demo_course, simulate_course
 from kcgraph.simulator.spec import CourseSpec
 from kcgraph.workers import Workers
 

@@ -14,7 +14,7 @@ from kcgraph.evidence.answers.ordered.model import LONGEST_CHAIN, Course, Model,
 from kcgraph.evidence.answers.ordered.sums import EXPOSURE, MISFIT, RIVALS, Screen, SetSums
 from kcgraph.evidence.answers.support import Evidence, find_support, padded
 from kcgraph.kt.chain import Chains, Dynamics, backward, forward
-from kcgraph.kt.mastery_model import Cells
+from kcgraph.kt.mastery import Cells
 from kcgraph.simulator.courses import simulate_course
 from kcgraph.simulator.spec import CourseSpec
 

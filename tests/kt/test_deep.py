@@ -75,7 +75,7 @@ def test_code_models_learn_what_only_the_code_tells(name):
 
 def test_a_history_longer_than_a_batch_is_read_whole(dkt, coded_log):
     pair = coded_log.of_students(np.arange(2))
-    long = pair._take(np.arange(9000) % 16)
+    long = pair.take(np.arange(9000) % 16)
     predicted = dkt.trace(long).predicted
     np.testing.assert_allclose(predicted[8192:8208], predicted[8000:8016], atol=1e-4)
     assert np.ptp(predicted[-16:]) > 0

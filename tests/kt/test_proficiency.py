@@ -108,7 +108,7 @@ def test_the_threshold_moves_the_states_and_not_the_figure():
 
 def test_the_order_of_an_exams_rows_changes_nothing():
     course = simulate_course(replace(QUIZ, multi_kc=0.3))
-    shuffled = course.log._take(np.lexsort((course.log.item, course.log.student)))
+    shuffled = course.log.take(np.lexsort((course.log.item, course.log.student)))
     one, other = (table_of(log, course.truth)["mastery"] for log in (course.log, shuffled))
     np.testing.assert_allclose(one, other, atol=2e-4)
 

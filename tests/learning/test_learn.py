@@ -11,7 +11,7 @@ import pytest
 
 import kcgraph
 from kcgraph.cli.main import main
-from kcgraph.simulator.demo import demo_course
+from kcgraph.simulator.courses import demo_course
 
 RUN_FILES = {
     "edges.csv",

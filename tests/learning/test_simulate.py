@@ -4,8 +4,7 @@ import pytest
 
 import kcgraph
 from kcgraph.data.read import read_log
-from kcgraph.simulator.courses import simulate_course
-from kcgraph.simulator.demo import demo_course
+from kcgraph.simulator.courses import demo_course, simulate_course
 from kcgraph.simulator.spec import CourseSpec
 
 

@@ -25,7 +25,7 @@ from kcgraph.agents.backends.server import (
     raise_for_status,
     text_of,
 )
-from kcgraph.agents.schema import json_schema
+from kcgraph.agents.question import json_schema
 from kcgraph.agents.settings import call_timeout, checked_key, provider_settings, setting
 from kcgraph.errors import KcgraphError
 from kcgraph.prompts.prompt import clipped

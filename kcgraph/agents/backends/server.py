@@ -13,7 +13,7 @@ from typing import Any
 import httpx2
 
 from kcgraph.agents.backends.backend import Reply, Request
-from kcgraph.agents.schema import json_schema
+from kcgraph.agents.question import json_schema
 from kcgraph.errors import KcgraphError
 from kcgraph.prompts.prompt import clipped
 

@@ -18,9 +18,23 @@ from kcgraph.data.log import Log
 from kcgraph.evidence.answers.support import padded
 from kcgraph.graphs.dag import digraph
 from kcgraph.kt.chain import Chains, backward, forward
-from kcgraph.kt.mastery import ABILITY_SCALE, PRIOR_ANSWERS, item_rates, marked_cells
-from kcgraph.kt.mastery_fit import SlopePrior, first_guess, fit
-from kcgraph.kt.mastery_model import FORGET, GUESS, KNOW, LEARN, START, Beliefs, Cells, Parameters
+from kcgraph.kt.mastery import (
+    ABILITY_SCALE,
+    FORGET,
+    GUESS,
+    KNOW,
+    LEARN,
+    PRIOR_ANSWERS,
+    START,
+    Beliefs,
+    Cells,
+    Parameters,
+    SlopePrior,
+    first_guess,
+    fit,
+    item_rates,
+    marked_cells,
+)
 
 MASTERY, PRACTICE, PARTNERS, ABILITY = range(4)
 """The covariates: readiness by each of a prerequisite's two signals, less 1; the same for the item's other

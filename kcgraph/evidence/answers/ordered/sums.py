@@ -18,7 +18,7 @@ from scipy.sparse import csc_array, csr_array
 
 from kcgraph.arrays import Floats, Ints
 from kcgraph.evidence.answers.ordered.model import MASTERY, NEED, PARTNERS, PRACTICE, Model, Reading, Visits
-from kcgraph.kt.mastery_model import FORGET, GUESS, KNOW, LEARN, START
+from kcgraph.kt.mastery import FORGET, GUESS, KNOW, LEARN, START
 
 RIDGE = 0.3
 """The prior precision of a nuisance coefficient."""
