@@ -8,13 +8,11 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from importlib import import_module
 
 import numpy as np
 
 from kcgraph.agents.caller import Caller
 from kcgraph.agents.interview import Interview
-from kcgraph.agents.question import in_background
 from kcgraph.agents.team import Steering
 from kcgraph.arrays import Pair
 from kcgraph.data.log import AnyLog, Log, RemoteLog
@@ -104,9 +102,6 @@ def infer(
     With no ``caller`` there are no agents. ``findings`` spares the work on the answers, where it is done.
     """
     workers, studied = workers or Workers(), None
-    if caller:
-        # LangGraph takes half a second to load, which it can do beside the work on the answers.
-        in_background(partial(import_module, "kcgraph.agents.machine"))
     if findings is None:
         options = FitOptions(job.seed, job.device, progress)
         studied = study(job.log, job.constraints.forbidden, options, workers)

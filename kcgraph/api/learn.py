@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
+from threading import Thread
 from typing import Any, NamedTuple, Unpack
 
 import polars as pl
@@ -95,6 +97,8 @@ def learn(
     lock = nullcontext() if out is None else run_output(out, inputs).locked()
     backend = open_backend(llm, base_url)
     with lock, open_workers(cluster) as workers:
+        # LangGraph takes half a second to load, which it can do while Polars reads.
+        Thread(target=import_module, args=["kcgraph.agents.machine"]).start()
         progress("Reading the answers")
         answers = workers.read_log(log, options, progress)
         answers.apply(require_enough)

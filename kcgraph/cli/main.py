@@ -1,9 +1,11 @@
 """Parse the command line, run one command, and turn errors into short messages."""
 
 import argparse
+import ctypes
 import gc
 import io
 import os
+import platform
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -30,6 +32,7 @@ COMMANDS = {
     "simulate": "make a course whose graph is known",
 }
 """Each has the functions ``NAME_arguments(parser)`` and ``run_NAME(args)``."""
+_M_ARENA_MAX = -8
 _FUNCTIONS = vars(maps) | vars(students) | vars(research)
 
 
@@ -76,6 +79,9 @@ def command() -> NoReturn:
     """The ``kcgraph`` program."""
     # Importing LangGraph makes so many objects that the usual search for cycles is a noticeable cost.
     gc.set_threshold(200_000)
+    if platform.libc_ver()[0] == "glibc":
+        # Otherwise each thread keeps the memory that it has freed, which adds a fifth to the peak.
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     status = main()
     gc.freeze()
     sys.exit(status)

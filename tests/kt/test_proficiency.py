@@ -166,8 +166,9 @@ def test_running_sums_follow_their_recurrence():
 def test_an_edges_rates_part_answers_by_the_prerequisites_record_and_need_ten_students(unordered, with_it):
     good, poor = [("b", 0), ("a", 1), ("b", 1), ("b", 1)], [("a", 0), *[("b", 0)] * 3, ("b", 1), ("c", 1)]
     rows = [(f"{s}-{len(own)}", kc, mark) for s in range(10) for own in (good, poor) for kc, mark in own]
+    log = log_of(rows[:-1], unordered=unordered)
     effects, _ = effects_and_mastery(
-        log_of(rows[:-1], unordered=unordered), None, [(0, 1), (0, 2)], Workers()
+        log, ProficiencyTracer.fit(log, FitOptions()), [(0, 1), (0, 2)], Workers()
     )
     assert effects[0, 1].rate_with == pytest.approx(with_it)
     assert (effects[0, 1].rate_without, effects[0, 1].students) == (0.25, 20)
