@@ -32,7 +32,8 @@ COMMANDS = {
     "simulate": "make a course whose graph is known",
 }
 """Each has the functions ``NAME_arguments(parser)`` and ``run_NAME(args)``."""
-_M_ARENA_MAX = -8
+_ALLOCATOR = {-8: 1, -3: 32 << 20, -1: 128 << 20}
+"""glibc's M_ARENA_MAX, M_MMAP_THRESHOLD and M_TRIM_THRESHOLD. With these, threads reuse freed arrays."""
 _FUNCTIONS = vars(maps) | vars(students) | vars(research)
 
 
@@ -80,8 +81,8 @@ def command() -> NoReturn:
     # Importing LangGraph makes so many objects that the usual search for cycles is a noticeable cost.
     gc.set_threshold(200_000)
     if platform.libc_ver()[0] == "glibc":
-        # Otherwise each thread keeps the memory that it has freed, which adds a fifth to the peak.
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+        for parameter, value in _ALLOCATOR.items():
+            ctypes.CDLL(None).mallopt(parameter, value)
     status = main()
     gc.freeze()
     sys.exit(status)
