@@ -1,5 +1,6 @@
 """What one student should practise or be tested on next."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,7 +44,7 @@ def next_steps(
         score[child] *= 1 - trust(edge) * (1 - known[parent])
     if goal is None:
         score *= _needed(graph, known, np.where(weak, 1, _NOT_BEGUN)) * np.log(
-            np.e + np.array(graph.leads_to)
+            math.e + np.array(graph.leads_to)
         )
     else:
         score *= _needed(graph, known, unmastered * (np.arange(len(score)) == goal))
