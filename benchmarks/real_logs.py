@@ -16,7 +16,7 @@ from kcgraph.data.read import read_log
 from kcgraph.evidence.answers.findings import Findings
 from kcgraph.evidence.answers.study import study
 from kcgraph.evidence.loss import Evidence
-from kcgraph.evidence.pathways import Visits
+from kcgraph.evidence.pathways import Pathways
 from kcgraph.graphs.constraints import RoughMap
 from kcgraph.graphs.dag import digraph, reachability
 from kcgraph.inference import Job
@@ -49,7 +49,7 @@ class RealLog:
 
     def taught_first(self) -> list[Pair]:
         """Each KC's prerequisite is the KC that students most often come from when they start it."""
-        starts = Visits.of(self.log, Workers()).starts
+        starts = Pathways.of(self.log, Workers()).starts
         return [(int(starts[:, kc].argmax()), kc) for kc in range(len(starts)) if starts[:, kc].any()]
 
     def without_order(self) -> RealLog:

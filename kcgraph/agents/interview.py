@@ -12,6 +12,7 @@ from kcgraph.agents.question import Question
 from kcgraph.agents.replies import D, Decision, NegativeReply, PositiveReply, with_length
 from kcgraph.arrays import Pair
 from kcgraph.evidence.statements import Verdict, Verdicts
+from kcgraph.graphs.graph import LIKELY
 from kcgraph.prompts.prompt import Glossary, Prompt
 
 ROUNDS = 6
@@ -97,9 +98,9 @@ class Interview:
         wrong = [
             edge
             for edge, verdict in verdicts.judged.items()
-            if verdict.confidence < 0.5 and edge in self.agenda.edges
+            if verdict.confidence < LIKELY and edge in self.agenda.edges
         ]
-        return [edge for edge, verdict in verdicts.proposed.items() if verdict.confidence >= 0.5] + wrong
+        return [edge for edge, verdict in verdicts.proposed.items() if verdict.confidence >= LIKELY] + wrong
 
     def _question(
         self, key: str, task: str, data: dict[str, Any], by_rule: D, generation: int | None

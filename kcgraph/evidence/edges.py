@@ -9,13 +9,11 @@ import networkx as nx
 import numpy as np
 
 from kcgraph.arrays import Pair
+from kcgraph.evidence.answers.support import DIRECTION_LOG_ODDS
 from kcgraph.evidence.loss import Loss
 from kcgraph.evidence.statements import Verdicts
 from kcgraph.graphs.dag import digraph, transitive_reduction
 from kcgraph.graphs.graph import LIKELY, Edge, Status
-
-DIRECTION_LOG_ODDS = 2.0
-"""A direction is known if it is this much likelier than its reverse: about seven to one."""
 
 
 def direct_edges(loss: Loss, found: Sequence[Pair]) -> list[Pair]:
@@ -29,7 +27,7 @@ def direct_edges(loss: Loss, found: Sequence[Pair]) -> list[Pair]:
         required, 3.0
     )
     graph = digraph(loss.kcs, edges)
-    shortcuts = set(edges) - set(transitive_reduction(loss.kcs, edges))
+    shortcuts = set(edges) - set(transitive_reduction(loss.kcs, edges, keep=required))
     for edge in sorted(shortcuts, key=lambda edge: (strength[edge], edge)):
         if graph.has_edge(*edge):
             _settle_shortcut(graph, edge, strength)
@@ -41,10 +39,9 @@ def _settle_shortcut(graph: nx.DiGraph, edge: Pair, strength: dict[Pair, float])
     graph.remove_edge(*edge)
     bar = max(strength[edge], LIKELY)
     stronger = nx.subgraph_view(graph, filter_edge=lambda *other: strength[other] >= bar)
-    is_required = strength[edge] > 2
-    if not is_required and nx.has_path(stronger, *edge):
+    if nx.has_path(stronger, *edge):
         return
-    if strength[edge] >= LIKELY and not is_required:
+    if strength[edge] >= LIKELY:
         while nx.has_path(graph, *edge):
             graph.remove_edge(*min(pairwise(nx.shortest_path(graph, *edge)), key=strength.__getitem__))
     graph.add_edge(*edge)

@@ -12,7 +12,7 @@ import polars as pl
 from kcgraph.arrays import Floats, Ints, Pair, spans, starts_of
 from kcgraph.data.log import AnyLog, Log
 from kcgraph.data.sampling import shards
-from kcgraph.graphs.graph import SMALLEST_GROUP
+from kcgraph.graphs.graph import LIKELY, SMALLEST_GROUP
 from kcgraph.kt.practice import NEVER, Practice, running_sums
 from kcgraph.kt.proficiency import ProficiencyTracer
 from kcgraph.kt.records import DECAY, decays
@@ -68,7 +68,7 @@ def measure(
 
 def likely_by_id(log: AnyLog, edges: Mapping[Pair, float]) -> dict[tuple[str, str], float]:
     """The edges that are likelier true than not, as a tracer takes them."""
-    return {(log.kcs[a], log.kcs[b]): chance for (a, b), chance in edges.items() if chance >= 0.5}
+    return {(log.kcs[a], log.kcs[b]): chance for (a, b), chance in edges.items() if chance >= LIKELY}
 
 
 def effects_and_mastery(

@@ -13,7 +13,7 @@ from kcgraph.arrays import Floats, Pair, logit
 from kcgraph.data.log import AnyLog
 from kcgraph.evidence.answers.findings import Findings
 from kcgraph.evidence.names import name_features
-from kcgraph.evidence.pathways import Visits, pathway_features
+from kcgraph.evidence.pathways import Pathways, pathway_features
 from kcgraph.evidence.source import Defaults, Features, Scores
 from kcgraph.evidence.statements import Verdicts, answer_scores, model_scores, prior_scores
 from kcgraph.evidence.trust import MODEL, PRIOR, Trust, novelty, weigh_measured, weigh_stated
@@ -50,8 +50,8 @@ class Evidence:
         workers: Workers,
     ) -> Evidence:
         """Measure a log's pathways and names, beside what its answers show."""
-        visits = Visits.of(log, workers)
-        return cls(answers, pathway_features(log, visits), visits.choice, name_features(names), prior)
+        pathways = Pathways.of(log, workers)
+        return cls(answers, pathway_features(log, pathways), pathways.choice, name_features(names), prior)
 
 
 @dataclass(frozen=True, eq=False)

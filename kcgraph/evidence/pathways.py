@@ -30,7 +30,7 @@ _DAY = 86_400
 
 
 @dataclass(frozen=True, eq=False)
-class Visits:
+class Pathways:
     """A row for each student and KC that they attempted, by student and then by when they started it."""
 
     kcs: int
@@ -46,11 +46,11 @@ class Visits:
     """(kcs, kcs) How often they went from the row's KC back to the column's, which they had met before."""
 
     @classmethod
-    def of(cls, log: AnyLog, workers: Workers) -> Visits:
+    def of(cls, log: AnyLog, workers: Workers) -> Pathways:
         """Find them a shard at a time."""
         kcs, groups, rows = len(log.kcs), split(log, np.arange(len(log.students))), []
         moves = np.zeros(2 * kcs**2, np.float32)
-        parts = workers.map(_visits, log.of_groups(groups))
+        parts = workers.map(_shard_rows, log.of_groups(groups))
         for students, (student, kc, moment, success, codes) in zip(groups, parts, strict=True):
             rows.append((students[student], kc, moment + log.student_start[students[0]], success))
             np.add.at(moves, codes, np.float32(1))
@@ -81,7 +81,7 @@ class Visits:
         return 1 - float(self.both.sum() / max(fewer.sum(), 1))
 
 
-def _visits(log: Log) -> tuple[Ints, Ints, Ints, Floats, Ints]:
+def _shard_rows(log: Log) -> tuple[Ints, Ints, Ints, Floats, Ints]:
     """A shard's rows, and the place of each of its moves between KCs in ``starts`` or ``returns``."""
     kcs, answer, kc = len(log.kcs), log.tag_answer, log.tag_kc.astype(np.intp)
     cell = log.student[answer].astype(np.intp) * kcs + kc
@@ -100,37 +100,41 @@ def _visits(log: Log) -> tuple[Ints, Ints, Ints, Floats, Ints]:
     return log.student[started], kc[tags], np.cumsum(is_later)[started], success.astype(np.float32), codes
 
 
-def pathway_features(log: AnyLog, visits: Visits) -> Features | None:
+def pathway_features(log: AnyLog, pathways: Pathways) -> Features | None:
     """By the order where the log has a real one, or else by attempts. None where there is neither."""
     is_ordered = log.ordered and not log.apply(_is_listing)
-    if not is_ordered and visits.met.min() == len(log.students):
+    if not is_ordered and pathways.met.min() == len(log.students):
         return None
-    both, met = visits.both, visits.met
-    covariance, z = _beyond_activity(visits)
+    both, met = pathways.both, pathways.met
+    covariance, z = _beyond_activity(pathways)
     together = np.clip(z / 2 - 1, 0, 1) * (1 - log.apply(_share_items))
     share = together * both / (met + FEW_STUDENTS)
     shares = [-np.log(1.02 - share), np.log(share.T + 0.02)]
     if is_ordered:
-        steps = [_excess(counts, met) for counts in (visits.starts, _started_after(visits), visits.returns.T)]
-        return Features("order", steps + shares, [_earlier(visits)])
-    right = visits.sums(visits.success) / np.maximum(both, 1)
+        steps = [
+            _excess(counts, met) for counts in (pathways.starts, _started_after(pathways), pathways.returns.T)
+        ]
+        return Features("order", steps + shares, [_earlier(pathways)])
+    right = pathways.sums(pathways.success) / np.maximum(both, 1)
     did_well = (right - np.diag(right)[:, None]) * both / (both + 3 * FEW_STUDENTS)
     predicts = np.log(together * np.maximum(_slopes(covariance), 0) + 0.01)
     return Features("attempts", [predicts, together * did_well, *shares], [])
 
 
-def _started_after(visits: Visits) -> Floats:
+def _started_after(pathways: Pathways) -> Floats:
     """How many started the column's KC soon after they started the row's, weighted by how soon."""
-    begin = np.flatnonzero(np.diff(visits.moment, prepend=-1))
-    size, student = np.diff(begin, append=len(visits.kc)), visits.student[begin]
+    begin = np.flatnonzero(np.diff(pathways.moment, prepend=-1))
+    size, student = np.diff(begin, append=len(pathways.kc)), pathways.student[begin]
     few = size <= MOST_STARTED_AT_ONCE
-    counts = np.zeros(visits.kcs**2, np.float32)
+    counts = np.zeros(pathways.kcs**2, np.float32)
     for lag, weight in enumerate(RECENCY, 1):
         old = np.flatnonzero(few[:-lag] & few[lag:] & (student[:-lag] == student[lag:]))
         new, each = spans(begin[old + lag], size[old + lag]), np.repeat(old, size[old + lag])
-        pair = visits.kc[spans(begin[each], size[each])] * visits.kcs + np.repeat(visits.kc[new], size[each])
+        pair = pathways.kc[spans(begin[each], size[each])] * pathways.kcs + np.repeat(
+            pathways.kc[new], size[each]
+        )
         np.add.at(counts, pair, np.repeat(weight / size[each], size[each]).astype(np.float32))
-    return counts.reshape(visits.kcs, visits.kcs)
+    return counts.reshape(pathways.kcs, pathways.kcs)
 
 
 def _excess(counts: Floats, met: Floats) -> Floats:
@@ -140,14 +144,14 @@ def _excess(counts: Floats, met: Floats) -> Floats:
     return np.log(share + np.float32(1.5 / len(met)))
 
 
-def _earlier(visits: Visits) -> Floats:
+def _earlier(pathways: Pathways) -> Floats:
     """From -1 to 1: how much earlier on their paths students start the row's KC than the column's."""
-    step = np.cumsum(np.diff(visits.moment, prepend=-1) != 0)
-    opening = np.flatnonzero(np.diff(visits.student, prepend=-1))
+    step = np.cumsum(np.diff(pathways.moment, prepend=-1) != 0)
+    opening = np.flatnonzero(np.diff(pathways.student, prepend=-1))
     place = np.log1p(step - np.repeat(step[opening], np.diff(opening, append=len(step))), dtype=np.float32)
-    total, squares = visits.sums(place), visits.sums(place**2)
-    spread = squares + squares.T - 2 * pair_sums(visits.student, visits.kc, place, visits.kcs)
-    return (total.T - total) / np.sqrt((np.maximum(spread, 0) + 1) * (visits.both + FEW_STUDENTS))
+    total, squares = pathways.sums(place), pathways.sums(place**2)
+    spread = squares + squares.T - 2 * pair_sums(pathways.student, pathways.kc, place, pathways.kcs)
+    return (total.T - total) / np.sqrt((np.maximum(spread, 0) + 1) * (pathways.both + FEW_STUDENTS))
 
 
 def _slopes(covariance: Floats) -> Floats:
@@ -159,13 +163,13 @@ def _slopes(covariance: Floats) -> Floats:
     return -precision / np.diag(precision)[:, None] * spread[:, None] / spread
 
 
-def _beyond_activity(visits: Visits) -> tuple[Floats, Floats]:
+def _beyond_activity(pathways: Pathways) -> tuple[Floats, Floats]:
     """Students in common beyond those expected, and its z score. Busy students attempt more of everything."""
-    band = (8 * np.log1p(np.bincount(visits.student))).astype(int)
+    band = (8 * np.log1p(np.bincount(pathways.student))).astype(int)
     size = np.bincount(band).astype(np.float32)
-    met = np.bincount(visits.kc * len(size) + band[visits.student], minlength=visits.kcs * len(size))
-    share = met.reshape(visits.kcs, -1).astype(np.float32) / np.maximum(size, 1)
-    excess, variance = visits.both - share * size @ share.T, share * (1 - share)
+    met = np.bincount(pathways.kc * len(size) + band[pathways.student], minlength=pathways.kcs * len(size))
+    share = met.reshape(pathways.kcs, -1).astype(np.float32) / np.maximum(size, 1)
+    excess, variance = pathways.both - share * size @ share.T, share * (1 - share)
     return excess, excess / np.sqrt(variance * size @ variance.T + 1)
 
 

@@ -11,7 +11,7 @@ import networkx as nx
 
 from kcgraph.arrays import Pair
 from kcgraph.data.sufficiency import THIN_STUDENTS
-from kcgraph.evidence.edges import DIRECTION_LOG_ODDS
+from kcgraph.evidence.answers.support import DIRECTION_LOG_ODDS
 from kcgraph.graphs.dag import digraph
 from kcgraph.graphs.graph import SMALLEST_GROUP
 from kcgraph.review.pairs import AnswerEvidence

@@ -10,7 +10,7 @@ import numpy as np
 from kcgraph.arrays import Ints, Pair
 from kcgraph.data.log import AnyLog, Log
 from kcgraph.data.sampling import hold_out
-from kcgraph.data.sufficiency import AMPLE_STUDENTS
+from kcgraph.data.sufficiency import AMPLE_STUDENTS, students_per_kc
 from kcgraph.evidence.answers.findings import Findings
 from kcgraph.kt.tracer import FitOptions
 from kcgraph.workers import Workers
@@ -73,6 +73,5 @@ def _is_mostly_sittings(log: Log) -> bool:
 
 def _typical_students(log: Log) -> int:
     """The median, over the KCs that were answered, of how many students answered one."""
-    met = np.zeros((len(log.kcs), len(log.students)), bool)
-    met[log.tag_kc, log.student[log.tag_answer]] = True
-    return int(np.median(met.sum(axis=1)[met.any(axis=1)]))
+    students = students_per_kc(log)
+    return int(np.median(students[students > 0]))
