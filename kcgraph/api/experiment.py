@@ -15,7 +15,7 @@ from kcgraph.data.sufficiency import require_enough
 from kcgraph.errors import KcgraphError
 from kcgraph.experiments.problems import LogProblem, PaperProblem, Problem, Truth
 from kcgraph.experiments.results import FILES, Experiment
-from kcgraph.experiments.study import Study, file_of, is_free
+from kcgraph.experiments.study import Design, file_of, is_free
 from kcgraph.experiments.trials import COMMAND, PAPER_VARIANTS, VARIANTS, Trial, is_local, open_model
 from kcgraph.files import OutputFolder, PathLike
 from kcgraph.graphs.edge_list import EdgeSource
@@ -65,7 +65,7 @@ def experiment(
         if log is None:
             steering = replace(steering, options=PaperProblem.options(population, generations))
         problem = _problem(truth, log, options, directions_given, steering)
-        study = Study(
+        study = Design(
             problem, steering, max_calls, temperature, base_url, Path(out).absolute() if out else None
         )
         trials = [trial for each in llms for trial in study.plan(each, variants, seeds)]
@@ -117,7 +117,7 @@ def _problem(
 
 
 def _complete(
-    study: Study,
+    study: Design,
     trials: Sequence[Trial],
     cluster: str | None,
     jobs: int | None,

@@ -25,7 +25,7 @@ Backends = Mapping[str, Backend]
 
 
 @dataclass(frozen=True, eq=False)
-class Study:
+class Design:
     """All that its runs share."""
 
     problem: Problem

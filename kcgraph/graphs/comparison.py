@@ -17,7 +17,7 @@ _SHOWN = 20
 
 
 @dataclass(frozen=True)
-class Scores:
+class Overlap:
     """Agreement on one kind of link. Two empty graphs agree fully; one empty graph scores 0."""
 
     precision: float
@@ -29,11 +29,11 @@ class Scores:
 
 
 @dataclass(frozen=True)
-class Comparison(Scores):
+class Comparison(Overlap):
     """The scores of directed edges, more lenient scores over links and paths, and the edges that differ."""
 
-    undirected: Scores
-    reachability: Scores
+    undirected: Overlap
+    reachability: Overlap
     """Counts every ordered pair of KCs that a path joins, so it compares the two transitive closures."""
     implied_share: float
     """Of the found edges, those that an edge or a path of the reference implies."""
@@ -108,11 +108,11 @@ def compare_edges(found: Iterable[IdPair], reference: Iterable[IdPair]) -> Compa
     )
 
 
-def _scores(found: int, reference: int, shared: int) -> Scores:
+def _scores(found: int, reference: int, shared: int) -> Overlap:
     if not found and not reference:
-        return Scores(1.0, 1.0, 1.0, 0, 0, 0)
+        return Overlap(1.0, 1.0, 1.0, 0, 0, 0)
     f1 = 2 * shared / (found + reference)
-    return Scores(shared / max(found, 1), shared / max(reference, 1), f1, found, reference, shared)
+    return Overlap(shared / max(found, 1), shared / max(reference, 1), f1, found, reference, shared)
 
 
 def _paths(position: Mapping[str, int], pairs: Iterable[IdPair]) -> Bools:

@@ -141,7 +141,7 @@ class SharedTags:
 
 
 @dataclass(frozen=True, eq=False)
-class Beliefs:
+class SittingBeliefs:
     """What a model makes of all of each student's answers."""
 
     log_ratio: Floats
@@ -227,7 +227,7 @@ class SittingModel:
         either = mastered + (1 - prior)
         return mastered / either, np.log(either)
 
-    def beliefs(self, cells: SittingCells) -> Beliefs:
+    def beliefs(self, cells: SittingCells) -> SittingBeliefs:
         """Belief propagation between answers and KCs. It is exact where each answer has one KC."""
         beliefs = self._sweep(cells, None)
         for _ in range(_SWEEPS if len(cells.shared.tags) else 0):
@@ -252,7 +252,7 @@ class SittingModel:
         level = level * np.sqrt((1 + 0.35 * flatter**2) / (1 + 0.35 * slope**2))
         return replace(self, curves=np.column_stack([level, flatter]))
 
-    def _sweep(self, cells: SittingCells, last: Beliefs | None) -> Beliefs:
+    def _sweep(self, cells: SittingCells, last: SittingBeliefs | None) -> SittingBeliefs:
         tags = cells.shared.tags
         if last is None:
             log_ratio = self.log_ratio(cells, self.prevalence[cells.log.tag_kc[tags]])
@@ -263,9 +263,9 @@ class SittingModel:
         given_ability, fit = self.given_ability(cells.kc, cells.total(log_ratio))
         ability = ability_posterior(cells.by_student(fit))
         mastery = np.einsum("lc,lc->c", given_ability, ability.take(cells.student, axis=1))
-        return Beliefs(log_ratio, ability, given_ability, mastery)
+        return SittingBeliefs(log_ratio, ability, given_ability, mastery)
 
-    def _refit(self, cells: SittingCells, beliefs: Beliefs, items: _Items) -> SittingModel:
+    def _refit(self, cells: SittingCells, beliefs: SittingBeliefs, items: _Items) -> SittingModel:
         log, shared = cells.log, cells.shared
         every, some = shared.all_and_any(beliefs.without_own_answer(cells))
         before, odds = every + self.leniency * (some - every), self.odds(log)[shared.answers]
@@ -276,7 +276,7 @@ class SittingModel:
         leniency = float(np.clip(self.leniency + pull.sum() / (pull @ pull + 10), 0, 1))
         return SittingModel(*items.fit(ready), self._fit_curves(cells, beliefs), leniency)
 
-    def _fit_curves(self, cells: SittingCells, beliefs: Beliefs) -> Floats:
+    def _fit_curves(self, cells: SittingCells, beliefs: SittingBeliefs) -> Floats:
         """One Newton step for every KC's logistic curve."""
         weight, prior = beliefs.ability.take(cells.student, axis=1), self.prior.take(cells.kc, axis=1)
         powers = np.vander(ABILITIES, 3, increasing=True).T.astype(np.float32)

@@ -8,7 +8,7 @@ import polars as pl
 from kcgraph.arrays import sigmoid
 from kcgraph.data.read import read_log
 from kcgraph.evidence.answers.ordered import causes, evidence, sums
-from kcgraph.evidence.answers.ordered.model import ABILITY, Course, Model
+from kcgraph.evidence.answers.ordered.model import ABILITY, Model, Norms
 from kcgraph.evidence.answers.study import study
 from kcgraph.kt.tracer import FitOptions
 from kcgraph.workers import Workers
@@ -70,7 +70,7 @@ def test_prerequisites_show_through_topics_and_bad_days():
 
 def test_a_bad_day_is_put_down_to_the_day():
     def slope(log):
-        return Model.without_edges(log, [Course.of(log).cells(log)]).parameters.slopes[:2, ABILITY + 2].mean()
+        return Model.without_edges(log, [Norms.of(log).cells(log)]).parameters.slopes[:2, ABILITY + 2].mean()
 
     steady, moody = (read_log(practise("random", days=days)) for days in (0, 1.3))
     assert slope(moody) > slope(steady) + 0.3

@@ -10,9 +10,9 @@ from kcgraph.evidence.answers.findings import Effects
 from kcgraph.evidence.answers.ordered import causes
 from kcgraph.evidence.answers.ordered.attainment import with_attainment
 from kcgraph.evidence.answers.ordered.habits import Habits
-from kcgraph.evidence.answers.ordered.model import LONGEST_CHAIN, Course, Model, Shard, Visits, shortened
+from kcgraph.evidence.answers.ordered.model import LONGEST_CHAIN, Model, Norms, Shard, Visits, shortened
 from kcgraph.evidence.answers.ordered.sums import EXPOSURE, MISFIT, RIVALS, Screen, SetSums
-from kcgraph.evidence.answers.support import Evidence, find_support, padded
+from kcgraph.evidence.answers.support import SetGains, find_support, padded
 from kcgraph.kt.chain import Chains, Dynamics, backward, forward
 from kcgraph.kt.mastery import Cells
 from kcgraph.simulator.courses import simulate_course
@@ -27,7 +27,7 @@ def rule(tables, kcs=8, strays=0.0):
         gain[kc, : len(gains)] = gains
     nothing = np.zeros((kcs, kcs), np.float32)
     return find_support(
-        Evidence(candidates, gain, Effects(nothing, nothing + np.inf, nothing)), strays=strays
+        SetGains(candidates, gain, Effects(nothing, nothing + np.inf, nothing)), strays=strays
     )
 
 
@@ -71,7 +71,7 @@ def gain_from_attainment(clear_gain):
     candidates, gain = (np.arange(30)[:, None] - 1) % 30, np.zeros((30, 2))
     gain[:-1, 1] = clear_gain
     totals = 50 * np.column_stack([np.ones(30), 0.1 + 0.6 * readiness, readiness])
-    return with_attainment(Evidence(candidates, gain, None), totals).gain[-1, 1]
+    return with_attainment(SetGains(candidates, gain, None), totals).gain[-1, 1]
 
 
 def test_a_rarely_mastered_kc_suggests_an_unready_parent_only_where_clear_edges_bear_that_out():
@@ -149,7 +149,7 @@ def test_a_slot_is_that_of_the_students_last_finished_visit(log):
 
 def test_the_sums_of_groups_of_students_add_up(log):
     log = replace(log, correct=log.correct.round())
-    course, candidates = Course.of(log), (np.arange(9)[:, None] + [1, 2]) % 9
+    course, candidates = Norms.of(log), (np.arange(9)[:, None] + [1, 2]) % 9
     fitted = Model.without_edges(log, [course.cells(log)])
     whole, first, rest = (
         Shard.of(course, fitted.parameters, log.of_students(students)).plain
@@ -164,7 +164,7 @@ def test_the_sums_of_groups_of_students_add_up(log):
 
 
 def test_groups_add_up_though_one_has_no_shared_item(log):
-    course, kcs = Course.of(log), np.diff(log.tag_start)
+    course, kcs = Norms.of(log), np.diff(log.tag_start)
     fitted = Model.without_edges(log, [course.cells(log)])
     added, other = (
         Screen.of(fitted, Shard.of(course, fitted.parameters, part).plain)

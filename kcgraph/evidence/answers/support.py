@@ -39,7 +39,7 @@ NO_SIGN = (
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class SetGains:
     """What a model of the answers gives to the rule."""
 
     candidates: Ints
@@ -67,7 +67,7 @@ def padded(rows: Sequence[Sequence[int]]) -> Ints:
     return table
 
 
-def find_support(evidence: Evidence, credence: Floats | float = 1.0, strays: float = 0.0) -> Findings:
+def find_support(evidence: SetGains, credence: Floats | float = 1.0, strays: float = 0.0) -> Findings:
     """The chance of every edge, and the edges that pass the rule.
 
     ``credence`` is the (kcs, kcs) chance that a link has no cause but an edge, if the gains ignore that.
@@ -115,7 +115,7 @@ def overdispersion(z: Floats, error: Floats) -> float:
     return max(1.0, float((weight @ z**2 + NULL_PAIRS) / (weight.sum() + NULL_PAIRS)))
 
 
-def fit_prior(evidence: Evidence) -> float:
+def fit_prior(evidence: SetGains) -> float:
     """The log odds that a pair is an edge, by empirical Bayes: those that the posterior chances bear out."""
     kcs, width = evidence.candidates.shape
     pairs, sizes = max(kcs * (kcs - 1) - evidence.forbidden, FEWEST_PAIRS), np.arange(width + 1)
@@ -140,14 +140,14 @@ def log_sum(values: Floats, axis: int) -> Floats:
         return np.log(np.exp(values - top).sum(axis=axis)) + top.squeeze(axis)
 
 
-def best_graph(evidence: Evidence, prior_log_odds: float) -> list[Pair]:
+def best_graph(evidence: SetGains, prior_log_odds: float) -> list[Pair]:
     """The acyclic graph with the highest posterior."""
     return list(
         TableSearch(LossTable(evidence.candidates, -evidence.log_weights(prior_log_odds)), 0).run().edges
     )
 
 
-def _conditional_log_odds(evidence: Evidence, prior: float, reach: Bools) -> Floats:
+def _conditional_log_odds(evidence: SetGains, prior: float, reach: Bools) -> Floats:
     """(kcs, width) Each candidate's log odds over all sets of parents, with the other KCs' parents fixed.
 
     A set may not hold a KC and its descendant, of which only one can be direct. So a KC that merely stands

@@ -17,7 +17,7 @@ from kcgraph.evidence.answers.exams import orders
 from kcgraph.evidence.answers.exams.causes import weigh_causes
 from kcgraph.evidence.answers.exams.families import Exam, Family
 from kcgraph.evidence.answers.findings import Effects, Findings
-from kcgraph.evidence.answers.support import Evidence, best_graph, find_support, fit_prior, padded
+from kcgraph.evidence.answers.support import SetGains, best_graph, find_support, fit_prior, padded
 from kcgraph.graphs.dag import digraph, reachability, transitive_reduction
 from kcgraph.kt.sitting_model import SittingCells
 from kcgraph.kt.tracer import FitOptions
@@ -61,7 +61,7 @@ def exam_findings(log: Log, forbidden: Collection[Pair], options: FitOptions) ->
             family = exam.family(kc, others)
             overdispersion = 1 + len(family.ability) / _MISFIT_STUDENTS
             gain[kc] = np.resize(_gains_of_sets(family), gain.shape[1]) / overdispersion
-    evidence = Evidence(padded([own.tolist() for own in candidates]), gain, effects)
+    evidence = SetGains(padded([own.tolist() for own in candidates]), gain, effects)
     return _less_other_causes(find_support(_of_direct_edges(evidence)), exam, options.seed)
 
 
@@ -153,7 +153,7 @@ def _gains_of_sets(family: Family) -> Floats:
     return gain
 
 
-def _of_direct_edges(evidence: Evidence) -> Evidence:
+def _of_direct_edges(evidence: SetGains) -> SetGains:
     """Credit the best graph's direct edges with their ancestors' gain.
 
     Answers on a prerequisite's own prerequisites show better whether it is mastered, so they gain too.

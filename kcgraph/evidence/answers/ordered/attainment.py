@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from kcgraph.arrays import Floats
-from kcgraph.evidence.answers.support import Evidence, fit_prior, set_chances
+from kcgraph.evidence.answers.support import SetGains, fit_prior, set_chances
 from kcgraph.optimizer.table import members
 
 ITERATIONS = 6
@@ -23,7 +23,7 @@ LEAST_VARIANCE = 0.04**2
 """Added to that of the residuals."""
 
 
-def with_attainment(evidence: Evidence, totals: Floats) -> Evidence:
+def with_attainment(evidence: SetGains, totals: Floats) -> SetGains:
     """Add to each set's gain how well its mean readiness predicts the KC's mean mastery.
 
     The regression over the KCs is fitted by expectation maximisation. ``totals`` are those of ``SetSums``.

@@ -23,9 +23,9 @@ from kcgraph.evidence.answers.findings import Effects, Findings, Twinship
 from kcgraph.evidence.answers.ordered.attainment import with_attainment
 from kcgraph.evidence.answers.ordered.causes import Directions, Odds, is_one_skill, misfit_sd, weigh_sets
 from kcgraph.evidence.answers.ordered.habits import Habits
-from kcgraph.evidence.answers.ordered.model import Course, Model, Reading, Shard, shortened
+from kcgraph.evidence.answers.ordered.model import Model, Norms, Shard, ShardFit, shortened
 from kcgraph.evidence.answers.ordered.sums import Screen, SetSums
-from kcgraph.evidence.answers.support import Evidence, best_graph, find_support, fit_prior, overdispersion
+from kcgraph.evidence.answers.support import SetGains, best_graph, find_support, fit_prior, overdispersion
 from kcgraph.graphs.dag import digraph, reachability
 from kcgraph.progress import Progress
 from kcgraph.workers import Workers
@@ -98,7 +98,7 @@ class _Cohort:
         self._allowed = np.ones((kcs, kcs), bool)
         self._allowed[_indices(forbidden)] = False
         fitted = enough(log, students, max(FITTED_ANSWERS, FITTED_ANSWERS_PER_KC * kcs))
-        sample, course = log.of_students(fitted), log.apply(Course.of)
+        sample, course = log.of_students(fitted), log.apply(Norms.of)
         logs = list(workers.keep(shortened, shards(log, SHARD_ANSWERS * 2 // 3, fitted)))
         self._model = Model.without_edges(sample, list(workers.map(course.cells, logs)))
         self._habits, self._shard_of = Habits.of(sample), partial(Shard.of, course, self._model.parameters)
@@ -154,7 +154,7 @@ class _Cohort:
         sets = _total(self._workers.map(partial(SetSums.of, model, candidates), readings))
         return turn, _Sums(alone, sets)
 
-    def _screen(self, model: Model, readings: Sequence[Reading]) -> Screen:
+    def _screen(self, model: Model, readings: Sequence[ShardFit]) -> Screen:
         return _total(self._workers.map(partial(Screen.of, model), readings))
 
 
@@ -205,7 +205,7 @@ class _Turn:
         """Those of an edge where each KC has one prerequisite."""
         return -np.log(len(self.candidates))
 
-    def _weigh(self, sums: _Sums) -> tuple[Evidence, Directions, Floats]:
+    def _weigh(self, sums: _Sums) -> tuple[SetGains, Directions, Floats]:
         """The last is each candidate's chance that its mastery merely carries over."""
         tests, habits = sums.alone.tests(), self.habits
         directions = Directions.of(tests.z, self.by_practice, self.linked)
@@ -221,7 +221,7 @@ class _Turn:
         effects = Effects(
             tests.coefficient * unit, tests.error * unit * self.overdispersion**0.5, tests.students
         )
-        evidence = Evidence(self.candidates, gain, effects, tilt, int((~self.allowed).sum()))
+        evidence = SetGains(self.candidates, gain, effects, tilt, int((~self.allowed).sum()))
         return with_attainment(evidence, sums.sets.totals), directions, carries_over
 
     def _square(self, values: Floats) -> Floats:

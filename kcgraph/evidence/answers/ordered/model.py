@@ -38,7 +38,7 @@ from kcgraph.kt.mastery import (
 
 MASTERY, PRACTICE, PARTNERS, ABILITY = range(4)
 """The covariates: readiness by each of a prerequisite's two signals, less 1; the same for the item's other
-KCs; and from ``ABILITY`` on, those of ``Course.cells``."""
+KCs; and from ``ABILITY`` on, those of ``Norms.cells``."""
 NEED = 0.9
 """The share of its readiness that a KC loses with one prerequisite."""
 USUAL_SLOPES = np.array([(0.1, 0.1), (0.6, 0.4), (0.4, 0.1), (1.2, 0.3)])
@@ -60,7 +60,7 @@ BIN_ANSWERS = 6
 
 
 @dataclass(frozen=True, eq=False)
-class Course:
+class Norms:
     """What is usual in the whole log, against which each shard is read."""
 
     item_rate: Floats
@@ -71,7 +71,7 @@ class Course:
     """(2, classes, kcs) How far a class's answers add up to more than the usual rate, and their number."""
 
     @classmethod
-    def of(cls, log: Log) -> Course:
+    def of(cls, log: Log) -> Norms:
         names = sorted(set(log.student_classes.values()))
         rows = {name: row for row, name in enumerate(names)}
         course = cls(item_rates(log), len(log.tag_kc) > len(log), rows, np.empty(0))
@@ -222,7 +222,7 @@ class Visits:
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class ShardFit:
     """What one model makes of a shard. It holds all that the score tests need."""
 
     visits: Visits
@@ -240,7 +240,7 @@ class Reading:
     """(chains,) How far the student's answers on all other KCs were above their predictions."""
     traits: Floats
     """(2, chains) The same on the chain's own unshared answers, for results and for pace of learning."""
-    plain: Reading | None = None
+    plain: ShardFit | None = None
     """The reading with no prerequisites, if this is another."""
 
 
@@ -249,10 +249,10 @@ class Shard:
     """The cells of some students, and their reading with no prerequisites."""
 
     cells: Cells
-    plain: Reading
+    plain: ShardFit
 
     @classmethod
-    def of(cls, course: Course, null: Parameters, log: Log) -> Shard:
+    def of(cls, course: Norms, null: Parameters, log: Log) -> Shard:
         beliefs = Beliefs.settled(course.cells(log), null)
         visits, usual = Visits.of(log, beliefs.cells), sigmoid(null.levels[START])
         return cls(beliefs.cells, _reading(visits, beliefs, _signals(visits, beliefs, null, usual), usual))
@@ -312,7 +312,7 @@ class Model:
         cells = [shard.given(parents, shard.informed_signals(parents, parameters)) for shard in sample]
         return replace(self, parents=parents, parameters=fit(cells, parameters, prior, ITERATIONS))
 
-    def read(self, shard: Shard) -> Reading:
+    def read(self, shard: Shard) -> ShardFit:
         if not self.parents.size:
             return shard.plain
         signals = shard.informed_signals(self.parents, self.parameters)
@@ -383,7 +383,7 @@ def _signals(visits: Visits, beliefs: Beliefs, parameters: Parameters, usual: Fl
     return signals
 
 
-def _reading(visits: Visits, beliefs: Beliefs, signals: Floats, usual: Floats) -> Reading:
+def _reading(visits: Visits, beliefs: Beliefs, signals: Floats, usual: Floats) -> ShardFit:
     cells, (scores, weights) = beliefs.cells, beliefs.scores()
     first = visits.order[visits.start[:-1]]
     chain = first[visits.chain_start[:-1]]
@@ -395,7 +395,7 @@ def _reading(visits: Visits, beliefs: Beliefs, signals: Floats, usual: Floats) -
     once = surplus / np.bincount(cells.answer)[cells.answer] if cells.shares_items else surplus
     total = np.bincount(cells.chains.student, cells.chains.sums(once))[visits.student]
     form = (total - own[-1]) / np.sqrt(np.bincount(visits.student))[visits.student]
-    return Reading(
+    return ShardFit(
         visits,
         signals,
         usual,

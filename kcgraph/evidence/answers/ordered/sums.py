@@ -17,7 +17,7 @@ import numpy as np
 from scipy.sparse import csc_array, csr_array
 
 from kcgraph.arrays import Floats, Ints
-from kcgraph.evidence.answers.ordered.model import MASTERY, NEED, PARTNERS, PRACTICE, Model, Reading, Visits
+from kcgraph.evidence.answers.ordered.model import MASTERY, NEED, PARTNERS, PRACTICE, Model, ShardFit, Visits
 from kcgraph.kt.mastery import FORGET, GUESS, KNOW, LEARN, START
 
 RIDGE = 0.3
@@ -60,7 +60,7 @@ class Screen:
     """(met, 1 + nuisance, 1 + nuisance)"""
 
     @classmethod
-    def of(cls, model: Model, reading: Reading) -> Screen:
+    def of(cls, model: Model, reading: ShardFit) -> Screen:
         visits = reading.visits
         ready = model.mechanism @ reading.scores[:FORGET] * (1 + model.blend @ reading.covariates[:PARTNERS])
         nuisance = np.vstack([np.ones(len(visits.student), np.float32), _nuisance(reading, ready)])
@@ -131,7 +131,7 @@ class SetSums:
         return SetSums(*map(iadd, vars(self).values(), vars(other).values()))
 
     @classmethod
-    def of(cls, model: Model, candidates: Ints, reading: Reading) -> SetSums:
+    def of(cls, model: Model, candidates: Ints, reading: ShardFit) -> SetSums:
         visits, (kcs, width) = reading.visits, candidates.shape
         weight, own = model.mechanism @ reading.scores[:FORGET], candidates.T.take(visits.kc, axis=1)
         slots = visits.slots_at(own, visits.answer)
@@ -201,7 +201,7 @@ def _set_columns(visits: Visits, weight: Floats, factors: Floats, chains: slice)
     return sets
 
 
-def _totals(reading: Reading, factors: Floats) -> Floats:
+def _totals(reading: ShardFit, factors: Floats) -> Floats:
     visits, plain = reading.visits, reading.plain or reading
     mastery = plain.signals[MASTERY, visits.slot] + plain.usual[visits.kc]
     (kcs, first), totals = visits.runs, np.zeros((len(plain.usual), 2 + len(factors)))
@@ -210,14 +210,14 @@ def _totals(reading: Reading, factors: Floats) -> Floats:
     return totals
 
 
-def _basis(model: Model, reading: Reading, lack: Floats) -> Floats:
+def _basis(model: Model, reading: ShardFit, lack: Floats) -> Floats:
     """(columns, chains) 1, the column of the (visits,) ``lack`` of the model's own parents, and nuisance."""
     visits, weight = reading.visits, model.mechanism @ reading.scores[:FORGET]
     own = visits.by_chain(weight * lack)
     return np.vstack([np.ones_like(own), own, visits.by_chain(reading.scores), _nuisance(reading, weight)])
 
 
-def _on_shared_items(reading: Reading, own: Ints, slots: Ints, factors: Floats) -> Iterator[Floats]:
+def _on_shared_items(reading: ShardFit, own: Ints, slots: Ints, factors: Floats) -> Iterator[Floats]:
     """More nuisance columns. An item that has the candidate too needs it, whether or not this KC does."""
     if reading.partners is not None:
         visits = reading.visits
@@ -227,7 +227,7 @@ def _on_shared_items(reading: Reading, own: Ints, slots: Ints, factors: Floats) 
             yield from (visits.by_chain(on_item), visits.by_chain(on_item * factors))
 
 
-def _nuisance(reading: Reading, weight: Floats) -> Floats:
+def _nuisance(reading: ShardFit, weight: Floats) -> Floats:
     """(columns, chains) What a prerequisite's column would be if it merely followed each covariate."""
     visits = reading.visits
     overall = visits.by_chain(weight)
@@ -239,7 +239,7 @@ def _nuisance(reading: Reading, weight: Floats) -> Floats:
     return np.vstack(columns)
 
 
-def _rivals(reading: Reading, own: Ints, slots: Ints, factors: Floats, weight: Floats) -> Floats:
+def _rivals(reading: ShardFit, own: Ints, slots: Ints, factors: Floats, weight: Floats) -> Floats:
     """(rivals, width, chains) From each visit's candidates, their slots and the readiness that they give."""
     visits = reading.visits
     first, levels = visits.chain_start[:-1], visits.by_chain(reading.scores)
