@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import partial
 from itertools import cycle
 from operator import attrgetter
@@ -173,20 +173,8 @@ def _read_on_worker(client: Any, files: ParquetLog) -> RemoteLog:
     """
     future = client.submit(files.read, pure=False)
     submit = partial(_submit_beside, client, future)
-    outline = attrgetter("students", "items", "kcs", "student_start", "ordered", "kc_names", "reading")
-    students, items, kcs, student_start, ordered, kc_names, reading = submit(outline).result()
-    return RemoteLog(
-        students,
-        items,
-        kcs,
-        student_start,
-        ordered,
-        kc_names,
-        reading,
-        future,
-        submit,
-        partial(_deal, client),
-    )
+    outline = attrgetter(*(field.name for field in fields(RemoteLog)[:-3]))
+    return RemoteLog(*submit(outline).result(), future, submit, partial(_deal, client))  # type: ignore[call-arg]
 
 
 def _submit_beside(client: Any, log: Any, function: Callable[[Log], Any]) -> Any:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, TypeAlias, TypeVar
@@ -84,7 +84,7 @@ class Log:
     @cached_property
     def student_start(self) -> Ints:
         """(students + 1,) The answers of student ``s`` are ``student_start[s]:student_start[s + 1]``."""
-        return starts_of(np.bincount(self.student, minlength=len(self.students)))
+        return np.searchsorted(self.student, np.arange(len(self.students) + 1, dtype=self.student.dtype))
 
     @property
     def place(self) -> Ints:
@@ -107,13 +107,20 @@ class Log:
 
     def of_students(self, chosen: Ints) -> Log:
         """All answers of the students with these indices. Items and KCs keep their indices."""
-        chosen = np.unique(chosen)
+        chosen = chosen if np.all(chosen[1:] > chosen[:-1]) else np.unique(chosen)
         starts = self.student_start[chosen]
-        return self.take(spans(starts, self.student_start[chosen + 1] - starts))
+        counts = self.student_start[chosen + 1] - starts
+        is_run = len(chosen) > 0 and chosen[-1] - chosen[0] < len(chosen)
+        answers = slice(starts[0], starts[-1] + counts[-1]) if is_run else spans(starts, counts)
+        return self._subset(answers, chosen, counts)
 
     def of_groups(self, groups: Iterable[Ints]) -> Iterator[Log]:
         """The log of each group of students, made when it is asked for."""
         return map(self.of_students, groups)
+
+    def map(self, function: Callable[[Log], Result], groups: Iterable[Ints]) -> Iterator[Result]:
+        """A function's result on the log of each group. A ``RemoteLog`` computes them on the cluster."""
+        return map(function, self.of_groups(groups))
 
     def apply(self, function: Callable[[Log], Result]) -> Result:
         """A function's result on all the answers. A ``RemoteLog`` computes it where they are."""
@@ -126,17 +133,22 @@ class Log:
     def take(self, answers: Ints) -> Log:
         """The answers with these indices, which must stay sorted by student."""
         student = self.student[answers]
-        is_first = np.diff(student, prepend=-1) > 0
-        tag_start: Ints
-        if self._has_one_tag_each:
-            tag_start, tags = np.arange(len(answers) + 1), answers
-        else:
-            counts = self.tag_start[answers + 1] - self.tag_start[answers]
-            tag_start, tags = starts_of(counts), spans(self.tag_start[answers], counts)
+        firsts = np.flatnonzero(np.diff(student, prepend=-1))
+        return self._subset(answers, student[firsts], np.diff(firsts, append=len(student)))
+
+    def _subset(self, answers: Ints | slice, students: Ints, counts: Ints) -> Log:
+        """Some answers, of which these students gave so many each. A slice shares this log's memory."""
+        tags, tag_start = answers, np.arange(counts.sum() + 1)
+        if not self._has_one_tag_each:
+            starts = self.tag_start[:-1][answers]
+            sizes = self.tag_start[1:][answers] - starts
+            tag_start = starts_of(sizes)
+            is_run = isinstance(answers, slice)
+            tags = slice(starts[0], starts[0] + tag_start[-1]) if is_run else spans(starts, sizes)
         return replace(
             self,
-            students=tuple(self.students[s] for s in student[is_first].tolist()),
-            student=np.cumsum(is_first, dtype=np.int32) - 1,
+            students=tuple(map(self.students.__getitem__, students.tolist())),
+            student=np.repeat(np.arange(len(students), dtype=np.int32), counts),
             item=self.item[answers],
             correct=self.correct[answers],
             tag_start=tag_start,
@@ -157,6 +169,8 @@ class RemoteLog:
     student_start: Ints
     ordered: bool
     kc_names: Mapping[str, str]
+    student_classes: Mapping[str, str]
+    item_quizzes: Mapping[str, str]
     reading: Reading
     future: Any
     """Dask's future of the log."""
@@ -176,6 +190,10 @@ class RemoteLog:
         """The future of each group's log. ``Workers`` take them as values, so none passes through here."""
         return self.deal(self.submit(partial(Log.of_students, chosen=group)) for group in groups)
 
+    def map(self, function: Callable[[Log], Result], groups: Iterable[Ints]) -> Iterator[Result]:
+        """A function's result on the log of each group."""
+        return iter(self.apply(lambda log: list(log.map(function, groups))))
+
     def apply(self, function: Callable[[Log], Result]) -> Result:
         """A function's result on all the answers."""
         return self.submit(function).result()
@@ -186,6 +204,25 @@ class RemoteLog:
 
 
 AnyLog: TypeAlias = Log | RemoteLog
+
+
+def concatenated(logs: Sequence[Log]) -> Log:
+    """The logs of consecutive groups of students, as one. They share their items and KCs."""
+    if len(logs) == 1:
+        return logs[0]
+    columns: dict[str, Any] = {
+        name: np.concatenate([getattr(log, name) for log in logs])
+        for name in ("item", "correct", "tag_kc", "row", "time", "code")
+        if getattr(logs[0], name) is not None
+    }
+    counts = np.concatenate([np.diff(log.student_start) for log in logs])
+    return replace(
+        logs[0],
+        students=tuple(student for log in logs for student in log.students),
+        student=np.repeat(np.arange(len(counts), dtype=np.int32), counts),
+        tag_start=starts_of(np.concatenate([np.diff(log.tag_start) for log in logs])),
+        **columns,
+    )
 
 
 def log_frame(log: Log) -> pl.DataFrame:

@@ -1,15 +1,18 @@
 """Groups of students: shards for sums, seeded samples for fits, and a held-out part for tests."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import reduce
 from itertools import pairwise
+from operator import add
 
 import numpy as np
 import polars as pl
 
 from kcgraph.arrays import Ints, starts_of
-from kcgraph.data.log import AnyLog, Log
+from kcgraph.data.log import AnyLog, Log, Result, concatenated
 
 SHARD_ANSWERS = 60_000
+PART_ANSWERS = 250_000
 SAMPLE_ANSWERS = 200_000
 SAMPLE_ANSWERS_PER_KC = 2_000
 SAMPLE_ANSWERS_PER_ITEM = 30
@@ -30,6 +33,19 @@ def shards(log: AnyLog, answers: int = SHARD_ANSWERS, students: Ints | None = No
     return log.of_groups(split(log, students, answers))
 
 
+def parts(log: AnyLog, function: Callable[[Log], Result]) -> Iterator[Result]:
+    """A function's result on each part of a log, in order, computed where the answers are.
+
+    A part is some consecutive students. The parts are the same here and on any cluster, and so are sums.
+    """
+    return log.map(function, split(log, np.arange(len(log.students)), PART_ANSWERS))
+
+
+def total(log: AnyLog, function: Callable[[Log], Result]) -> Result:
+    """The sum of a function's results on the ``parts`` of a log that has answers."""
+    return reduce(add, parts(log, function))
+
+
 def shuffled(log: AnyLog, seed: int) -> Ints:
     """All students, in a random order."""
     return np.random.default_rng(seed).permutation(len(log.students))
@@ -45,8 +61,12 @@ def enough(log: AnyLog, students: Ints, answers: int | None = None) -> Ints:
     return students[: np.searchsorted(np.cumsum(np.diff(log.student_start)[students]), wanted) + 1]
 
 
-def examples(log: Log) -> Log:
+def examples(log: AnyLog) -> Log:
     """The first answer that gives each item each of its KCs, which is all that a Q-matrix needs."""
+    return _examples(concatenated(list(parts(log, _examples))))
+
+
+def _examples(log: Log) -> Log:
     pairs = pl.Series(log.item[log.tag_answer].astype(int) * len(log.kcs) + log.tag_kc)
     keep = np.zeros(len(log), bool)
     keep[log.tag_answer[pairs.arg_unique().to_numpy()]] = True

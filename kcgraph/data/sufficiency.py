@@ -4,7 +4,8 @@ import numpy as np
 
 from kcgraph.arrays import Bools, Ints
 from kcgraph.data.build import TAGGING_ADVICE
-from kcgraph.data.log import Log
+from kcgraph.data.log import AnyLog, Log
+from kcgraph.data.sampling import parts, total
 from kcgraph.errors import KcgraphError
 
 MIN_STUDENTS = 10
@@ -12,13 +13,17 @@ THIN_STUDENTS = 20
 AMPLE_STUDENTS = 300
 
 
-def answers_per_kc(log: Log) -> Ints:
+def answers_per_kc(log: AnyLog) -> Ints:
     """(kcs,) How many answers each KC has."""
-    return np.bincount(log.tag_kc, minlength=len(log.kcs))
+    return total(log, lambda part: np.bincount(part.tag_kc, minlength=len(part.kcs)))
 
 
-def students_per_kc(log: Log) -> Ints:
+def students_per_kc(log: AnyLog) -> Ints:
     """(kcs,) How many students answered each KC."""
+    return total(log, _students_per_kc)
+
+
+def _students_per_kc(log: Log) -> Ints:
     counts = np.zeros(len(log.kcs), np.int64)
     tag_start = log.tag_start[log.student_start]
     # A block of students at a time, so that the table of who met what stays small.
@@ -36,7 +41,7 @@ def thin_kcs(log: Log) -> Bools:
     return students_per_kc(log) < THIN_STUDENTS
 
 
-def shortfall(log: Log) -> str | None:
+def shortfall(log: AnyLog) -> str | None:
     """Why no graph can be learned from the log, or None if one can."""
     if not log.kcs:
         return f"The log has no KCs. {TAGGING_ADVICE}"
@@ -48,7 +53,7 @@ def shortfall(log: Log) -> str | None:
         )
     if len(log) == len(log.students):
         return "Each student has a single answer. Name the students' column with --column student=NAME."
-    if log.correct.min() == log.correct.max():
+    if not np.ptp(list(parts(log, lambda part: (part.correct.min(), part.correct.max())))):
         return (
             "Every answer has the same result, so the answers show nothing. Check the result column. "
             "If a blank means wrong, say so with --wrong= (with no code)."
@@ -75,7 +80,7 @@ def verdict(log: Log) -> str:
     return f"Enough to learn from: a typical KC was answered by {usual:,} students."
 
 
-def require_enough(log: Log) -> None:
+def require_enough(log: AnyLog) -> None:
     """Stop if no graph can be learned from the log."""
     if reason := shortfall(log):
         raise KcgraphError(reason)
