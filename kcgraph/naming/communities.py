@@ -9,7 +9,6 @@ from scipy import sparse
 from kcgraph.arrays import Floats, Ints
 from kcgraph.data.log import Log
 from kcgraph.naming.vectors import (
-    largest_in_rows,
     membership,
     nearest,
     renumbered,
@@ -28,12 +27,11 @@ TEMPLATE_SHARE = 0.8
 SAME_WORDING = 0.5
 """The cosine at which two communities are taken to be about the same thing."""
 NEIGHBOURS = 20
-STRONGEST = 50
-"""The first communities are found from this many links of each item, which bounds the work."""
 SELF_CONTAINED = 0.6
 """A community is complete once this share of its links stay inside it."""
 LINK_RATIO = 0.25
 """Complete communities still merge if their links to each other are this share of their links within."""
+_SWEEPS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,8 +68,8 @@ def _partition(links: sparse.csr_array, wording: sparse.csr_array | None, count:
         least = 0 if count else SAME_WORDING
         community = _merged(community, lambda community: _alike(wording, community, least), count or 1)
     if count:
-        community = _merged(community, lambda community: _closeness(links, community), count)
-        # What is left over has no link at all to the largest communities.
+        community = _merged(community, lambda community: _closeness(_between(links, community)), count)
+        # What is left over has no more links to the largest communities than chance would give.
         rank = np.argsort(np.argsort(-np.bincount(community), kind="stable"))[community]
         community = np.where(rank < count, rank, -1)
     return community
@@ -125,18 +123,33 @@ def _detect(links: sparse.csr_array, least: int = 1) -> Ints:
 
     Label propagation starts them small. Maximising modularity would join small KCs once there are many.
     """
-    import networkx as nx
-
-    graph = nx.from_scipy_sparse_array(largest_in_rows(links, STRONGEST))
-    parts = list(nx.community.fast_label_propagation_communities(graph, weight="weight", seed=0))
-    resolution = 1
-    while len(parts) < least and resolution < len(graph):
+    community, resolution = _propagated(links, 1), 1
+    while community.max() + 1 < least and resolution < len(community):
         resolution *= 2
-        parts = nx.community.louvain_communities(graph, resolution=resolution, max_level=1, seed=0)
-    community = np.zeros(len(graph), int)
-    for number, part in enumerate(parts):
-        community[list(part)] = number
+        community = _propagated(links, resolution)
     return _merged(community, lambda community: _completing(links, community), least)
+
+
+def _propagated(links: sparse.csr_array, resolution: int) -> Ints:
+    """(items,) Each item joins the community that it has most links to, less ``resolution`` times chance."""
+    rng = np.random.default_rng(0)
+    degree = links.sum(axis=1)
+    community, is_unsettled = np.arange(len(degree)), np.ones(len(degree), bool)
+    for _ in range(_SWEEPS):
+        if not is_unsettled.any():
+            break
+        # If all moved at once, two neighbours would swap communities for ever.
+        items = np.flatnonzero(is_unsettled & (rng.random(len(degree)) < 0.5))
+        pull = sparse.coo_array(links[items] @ membership(community))
+        item = items[pull.row]
+        others = np.bincount(community, degree)[pull.col] - degree[item] * (pull.col == community[item])
+        pull.data -= resolution * degree[item] * others / degree.sum()
+        best, gain = _best_in_rows(pull)
+        moves = (gain > 0) & (best != community[items])
+        community[items[moves]] = best[moves]
+        is_unsettled[items] = False
+        is_unsettled[links[items[moves]].indices] = True
+    return renumbered(community)
 
 
 def _modularity(links: sparse.csr_array, community: Ints) -> float:
@@ -145,11 +158,13 @@ def _modularity(links: sparse.csr_array, community: Ints) -> float:
     return float(between.diagonal().sum() - np.sum(between.sum(axis=1) ** 2))
 
 
-def _closeness(links: sparse.csr_array, community: Ints) -> sparse.csr_array:
-    """(communities, communities) The links between two, as a share of all the links that they have."""
-    between = _between(links, community)
-    scale = sparse.diags_array(np.maximum(between.sum(axis=1), 1e-12) ** -0.5)
-    return without_diagonal(scale @ between @ scale)
+def _closeness(between: sparse.csr_array) -> sparse.coo_array:
+    """The links ``between`` two communities as a share of all that they have, where they exceed chance."""
+    degree = between.sum(axis=1)
+    scores = sparse.coo_array(without_diagonal(between))
+    product = degree[scores.row] * degree[scores.col]
+    scores.data *= (scores.data * degree.sum() > product) / np.sqrt(product)
+    return scores
 
 
 def _merged(community: Ints, scores: Callable[[Ints], sparse.sparray], least: int) -> Ints:

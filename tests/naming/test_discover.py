@@ -69,6 +69,15 @@ def test_a_small_class_is_grouped_by_what_it_practises_together():
     assert set(found.qmatrix["basis"]) == {"order"}
 
 
+def test_stray_items_do_not_use_up_the_number_of_kcs_asked_for():
+    rng = np.random.default_rng(0)
+    topics = [(s, f"{kc}{item}", kc) for s in range(20) for kc in "abc" for item in rng.integers(5, size=20)]
+    strays = [(20 + pair, f"stray{pair}{item}", None) for pair in range(3) for item in "xyxy"]
+    log = pl.DataFrame(topics + strays, ["student", "item", "kc"], orient="row")
+    log = log.with_columns(correct=rng.integers(2, size=len(log)))
+    assert agreement(kcgraph.discover(log.drop("kc"), kcs=3), log.drop_nulls()) == 1
+
+
 @pytest.mark.parametrize("spread", [0, 1.5])
 def test_no_kcs_are_made_up_from_noise_one_ability_or_a_sorted_file(spread):
     rng = np.random.default_rng(1)
