@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
+import numpy as np
 import polars as pl
 
 from kcgraph.data import limits
-from kcgraph.data.cells import advice, mapped, number, trimmed
+from kcgraph.data.cells import advice, distinct, mapped, number, trimmed
 from kcgraph.data.options import Settings
 from kcgraph.data.table import Table
 from kcgraph.data.tags import kc_lists
@@ -21,6 +22,8 @@ from kcgraph.errors import KcgraphError
 from kcgraph.wording import listed
 
 Roles = Mapping[str, pl.Expr | None]
+Pool = Callable[[Any, Callable[[list[Any]], Any]], Any]
+"""Given a summary of some answers and a way to combine a list of such, gives that of the whole log."""
 
 _SUMMARY = r"(?i)^((class|grand|overall) )?(total|average)$"
 _LABELS = ("student", "name", "class", "quiz", "item", "kc", "kc_name", "text", "correct")
@@ -56,9 +59,17 @@ class Part:
     """Whether the names of those columns hold beyond this table, as Q1 does not."""
 
 
+def _alone(summary: Any, _combine: object) -> Any:
+    return summary
+
+
 @dataclass(eq=False)
 class Answers:
-    """Answers in file order, with what has been dropped and assumed so far. Each step changes it in place."""
+    """Answers in file order, with what has been dropped and assumed so far. Each step changes it in place.
+
+    On a cluster the frame has only some of the log's rows (see ``pieces.py``), and a step must still decide
+    as it would on all of them.
+    """
 
     frame: pl.DataFrame
     """``row`` and a column for each role, as text until a step reads it; of several tables, ``part``."""
@@ -72,6 +83,16 @@ class Answers:
     item_quizzes: dict[str, str] = field(default_factory=dict)
     student_names: dict[str, str] = field(default_factory=dict)
     student_classes: dict[str, str] = field(default_factory=dict)
+    item_kcs: Mapping[str, str] | None = None
+    """Each item's KCs, where they take the place of the ``kc`` column."""
+    students: pl.Series = field(default_factory=pl.Series)
+    """The sorted ids, once ``student`` is an index into them."""
+    pool: Pool = _alone
+    """Whatever is concluded from the answers of several students goes through this."""
+
+    def __sizeof__(self) -> int:
+        """Dask goes by this when it chooses between moving answers and moving a task."""
+        return int(self.frame.estimated_size())
 
     @property
     def name(self) -> str:
@@ -99,9 +120,14 @@ class Answers:
     def drop(self, unwanted: pl.Expr | pl.Series, reason: str) -> None:
         """Leave some rows out, and count them."""
         mask = self.frame.select(unwanted).to_series().fill_null(False)
-        if mask.any():
-            self.dropped[reason] += int(mask.sum())
-            self.frame = self.frame.filter(~mask)
+        if rows := self.total(mask.sum()):
+            self.dropped[reason] += rows
+            self.change_columns(lambda cells: cells.filter(~mask))
+
+    def change_columns(self, change: Callable[[pl.Series], pl.Series]) -> None:
+        """Change each column and let the old one go, so that there are never two whole frames."""
+        columns, self.frame = self.frame.get_columns(), pl.DataFrame()
+        self.frame = pl.DataFrame([change(columns.pop(0)) for _ in range(len(columns))])
 
     def put(self, *columns: pl.Expr | pl.Series, **named: pl.Expr | pl.Series) -> None:
         """Add columns to the frame, or replace them."""
@@ -117,9 +143,17 @@ class Answers:
         for part in self.parts:
             part.columns.pop(role, None)
 
+    def totals(self, *counts: Any) -> list[int]:
+        """Some counts in the frame, added up over the whole log."""
+        return self.pool(np.array(counts, np.int64), sum).tolist()
+
+    def total(self, count: Any) -> int:
+        """One of the ``totals``."""
+        return self.totals(count)[0]
+
     def distinct(self, *columns: str) -> pl.DataFrame:
-        """The different rows of some columns, as they first come."""
-        return self.frame.lazy().select(columns).unique(maintain_order=True).collect(engine="streaming")
+        """The different rows of some columns in the whole log, as they first come."""
+        return self.pool(distinct_rows(self.frame.select(columns)), distinct_in_all)
 
     def lookup(self, key: str, value: str) -> dict[str, str]:
         """The last ``value`` that each ``key`` has."""
@@ -128,6 +162,18 @@ class Answers:
         return dict(
             self.frame.select(key, value).drop_nulls().unique(keep="last", maintain_order=True).rows()
         )
+
+
+def distinct_rows(frame: pl.DataFrame) -> pl.DataFrame:
+    """The different rows, as they first come."""
+    if frame.width == 1:
+        return distinct(frame.to_series()).to_frame()
+    return frame.lazy().unique(maintain_order=True).collect(engine="streaming")
+
+
+def distinct_in_all(frames: list[pl.DataFrame]) -> pl.DataFrame:
+    """The different rows of several frames."""
+    return distinct_rows(pl.concat(frames))
 
 
 def selected(table: Table, settings: Settings, roles: Roles, drop: Mapping[str, pl.Expr]) -> Answers:
@@ -140,21 +186,15 @@ def selected(table: Table, settings: Settings, roles: Roles, drop: Mapping[str, 
     part = Part(table.name, {role: _header_of(table, cells) for role, cells in chosen.items()})
     part.has_semicolons = isinstance(table.body, Text) and table.body.separator == ";"
     columns = chosen | {role: chosen[role].cast(pl.Categorical) for role in labels} | dict(drop)
-    answers = Answers(
-        _in_one_piece(_select(table, columns, part).get_columns()), [part], notes=list(table.notes)
-    )
+    answers = Answers(_select(table, columns, part), [part], notes=list(table.notes))
+    answers.change_columns(pl.Series.rechunk)
     for role in labels:
-        distinct = answers.frame[role].unique().cast(pl.String)
+        names = distinct(answers.frame[role]).cast(pl.String)
         if role != "text":
-            _refuse_runaway_cells(answers, role, distinct, table)
-        if not pl.select(trimmed(pl.lit(distinct))).to_series().equals(distinct):
+            _refuse_runaway_cells(answers, role, names, table)
+        if not pl.select(trimmed(pl.lit(names))).to_series().equals(names):
             answers.put(mapped(answers.frame[role], trimmed))
     return answers
-
-
-def _in_one_piece(columns: list[pl.Series]) -> pl.DataFrame:
-    """Each column's chunks are joined and let go in turn. Polars would soon copy them all at once."""
-    return pl.DataFrame([columns.pop(0).rechunk() for _ in range(len(columns))])
 
 
 def _select(table: Table, columns: dict[str, pl.Expr], part: Part) -> pl.DataFrame:
@@ -189,12 +229,12 @@ def _header_of(table: Table, cells: pl.Expr) -> str:
     return " + ".join(table.header[at] or f"column {at + 1}" for at in positions_in(cells))
 
 
-def _refuse_runaway_cells(answers: Answers, role: str, distinct: pl.Series, table: Table) -> None:
+def _refuse_runaway_cells(answers: Answers, role: str, names: pl.Series, table: Table) -> None:
     """A name is short, and holds no rows of its own, as it does between two stray quotation marks."""
-    limits.refuse_long_names(distinct, role, table.name)
+    limits.refuse_long_names(names, role, table.name)
     if isinstance(table.body, Text):
-        marks = distinct.str.count_matches(table.body.separator, literal=True)
-        runaway = distinct.filter(distinct.str.contains("\n") & (marks >= max(len(table.header) - 1, 2)))
+        marks = names.str.count_matches(table.body.separator, literal=True)
+        runaway = names.filter(names.str.contains("\n") & (marks >= max(len(table.header) - 1, 2)))
         if len(runaway):
             at = answers.frame[role].is_in(runaway.implode()).arg_true()[0]
             raise KcgraphError(
@@ -215,11 +255,11 @@ def long_answers(
     if kcs is not None and not settings.has_qmatrix and _may_be_free_text(table, kcs):
         _refuse_free_text(table, kcs)
     answers = selected(table, settings, roles, drop)
-    frame = answers.frame
-    nobody = pl.all_horizontal(pl.col(role).is_null() for role in ("student", "name") if role in frame)
-    about = [pl.col(role).is_null() for role in ("item", "kc") if role in frame]
-    if frame["student"].null_count():
-        answers.frame = frame.filter(~pl.all_horizontal(nobody, pl.col("correct").is_null(), *about))
+    found = answers.frame.columns
+    nobody = pl.all_horizontal(pl.col(role).is_null() for role in ("student", "name") if role in found)
+    about = [pl.col(role).is_null() for role in ("item", "kc") if role in found]
+    if answers.frame["student"].null_count():
+        answers.frame = answers.frame.filter(~pl.all_horizontal(nobody, pl.col("correct").is_null(), *about))
         _fill_merged_students(answers)
     # Files that were joined end to end repeat their header.
     if (is_header := mapped(answers.frame["correct"], lambda cells: cells.is_in(table.header))).any():
@@ -231,11 +271,11 @@ def long_answers(
         mapped(answers.frame["student"], lambda cells: cells.str.contains(_SUMMARY)), "not a student"
     )
     if about:
-        answers.drop(pl.all_horizontal(about), "no KC" if "kc" in frame else "no item")
+        answers.drop(pl.all_horizontal(about), "no KC" if "kc" in found else "no item")
     drop_missing(answers, settings)
     mark_against_key(answers)
     answers.kc_names = answers.lookup("kc", "kc_name")
-    if "out_of" in frame:
+    if "out_of" in found:
         answers.put(mapped(answers.frame["out_of"], number))
     answers.remove("kc_name", *drop)
     return answers
@@ -290,10 +330,8 @@ def read_results(answers: Answers, settings: Settings) -> None:
         answers.drop(pl.col("out_of") == 0, "worth no marks")
         pairs = answers.frame.select("correct", "out_of")
         share = settings.marking.result(pl.col("correct").cast(pl.String), pl.col("out_of").fill_null(top))
-        distinct = pairs.unique().with_columns(result=share)
-        results = pairs.join(distinct, pairs.columns, "left", nulls_equal=True, maintain_order="left")[
-            "result"
-        ]
+        marked = pairs.unique().with_columns(result=share)
+        results = pairs.join(marked, pairs.columns, "left", nulls_equal=True, maintain_order="left")["result"]
     else:
         results = mapped(frame["correct"], lambda cells: settings.marking.result(cells, top)).cast(pl.Float32)
     if results.is_nan().any():

@@ -37,10 +37,15 @@ def trimmed(cells: pl.Expr) -> pl.Expr:
     return plain.str.strip_chars().replace("", None)
 
 
-def factorised(cells: pl.Series) -> tuple[pl.Series, Ints]:
-    """The distinct values as sorted text, with any null first, and each cell's index among them."""
+def distinct(cells: pl.Series) -> pl.Series:
+    """The different values as they first come, which Polars finds faster than in any order."""
+    return cells.unique(maintain_order=True)
+
+
+def factorised(cells: pl.Series, values: pl.Series | None = None) -> tuple[pl.Series, Ints]:
+    """The cells' distinct values, or these, as sorted text with any null first; and each cell's index."""
     cells = categorical(cells)
-    values = cells.unique()
+    values = distinct(cells) if values is None else categorical(values)
     values = values.gather(values.cast(pl.String).arg_sort())
     index = _spread(pl.int_range(len(values), dtype=pl.Int32, eager=True), values, cells)
     return values.cast(pl.String), index.fill_null(0).to_numpy()
@@ -49,7 +54,7 @@ def factorised(cells: pl.Series) -> tuple[pl.Series, Ints]:
 def mapped(cells: pl.Series, change: Callable[[pl.Expr], pl.Expr]) -> pl.Series:
     """``change`` applied to the text of every cell but the nulls. Text comes back as categorical."""
     cells = categorical(cells)
-    values = cells.unique()
+    values = distinct(cells)
     before = values.cast(pl.String)
     after = before.to_frame("cell").select(change(pl.col("cell"))).to_series()
     if after.dtype == pl.Boolean and not after.any() and not cells.has_nulls():
@@ -64,13 +69,13 @@ def categorical(cells: pl.Series) -> pl.Series:
     return cells if cells.dtype == pl.Categorical else cells.cast(pl.String).cast(pl.Categorical)
 
 
-def _spread(values: pl.Series, distinct: pl.Series, cells: pl.Series) -> pl.Series:
-    """For each cell, the value that stands beside its category in ``distinct``; null for a null."""
-    codes = distinct.to_physical().drop_nulls().to_numpy()
+def _spread(values: pl.Series, keys: pl.Series, cells: pl.Series) -> pl.Series:
+    """For each cell, the value that stands beside its category in ``keys``; null for a null."""
+    codes = keys.to_physical().drop_nulls().to_numpy()
     if not len(codes):
         return values.clear(len(cells)).alias(cells.name)
     place = np.zeros(codes.max() + 1, np.uint32)
-    place[codes] = distinct.is_not_null().arg_true().to_numpy()
+    place[codes] = keys.is_not_null().arg_true().to_numpy()
     return values.gather(place).gather(cells.to_physical()).alias(cells.name)
 
 

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 import polars as pl
 
-from kcgraph.arrays import Bools, Floats, Ints, spans, starts_of
+from kcgraph.arrays import Bools, Floats, Ints, spans
 
 KC_SEPARATOR = "~~"
 
@@ -94,8 +94,9 @@ class Log:
     @cached_property
     def tag_answer(self) -> Ints:
         """(tags,) The answer that each tag belongs to."""
-        answers = np.arange(len(self), dtype=np.int32)
-        return answers if self._has_one_tag_each else np.repeat(answers, np.diff(self.tag_start))
+        if self._has_one_tag_each:
+            return self.tag_start[:-1].astype(np.int32, copy=False)
+        return np.repeat(np.arange(len(self), dtype=np.int32), np.diff(self.tag_start))
 
     @cached_property
     def _has_one_tag_each(self) -> bool:
@@ -138,11 +139,13 @@ class Log:
 
     def _subset(self, answers: Ints | slice, students: Ints, counts: Ints) -> Log:
         """Some answers, of which these students gave so many each. A slice shares this log's memory."""
-        tags, tag_start = answers, np.arange(counts.sum() + 1)
-        if not self._has_one_tag_each:
+        tags = answers
+        if self._has_one_tag_each:
+            tag_start = one_tag_each(int(counts.sum()))
+        else:
             starts = self.tag_start[:-1][answers]
             sizes = self.tag_start[1:][answers] - starts
-            tag_start = starts_of(sizes)
+            tag_start = tag_starts(sizes)
             is_run = isinstance(answers, slice)
             tags = slice(starts[0], starts[0] + tag_start[-1]) if is_run else spans(starts, sizes)
         return replace(
@@ -206,6 +209,18 @@ class RemoteLog:
 AnyLog: TypeAlias = Log | RemoteLog
 
 
+def tag_starts(sizes: Ints) -> Ints:
+    """``Log.tag_start`` for answers with these numbers of KCs, in 32 bits where those are enough."""
+    starts: Ints = np.zeros(len(sizes) + 1, np.int32 if sizes.sum(dtype=np.int64) < 2**31 else np.int64)
+    np.cumsum(sizes, dtype=starts.dtype, out=starts[1:])
+    return starts
+
+
+def one_tag_each(answers: int) -> Ints:
+    """``Log.tag_start`` for so many answers with one KC each."""
+    return np.arange(answers + 1, dtype=np.int32)
+
+
 def concatenated(logs: Sequence[Log]) -> Log:
     """The logs of consecutive groups of students, as one. They share their items and KCs."""
     if len(logs) == 1:
@@ -220,7 +235,7 @@ def concatenated(logs: Sequence[Log]) -> Log:
         logs[0],
         students=tuple(student for log in logs for student in log.students),
         student=np.repeat(np.arange(len(counts), dtype=np.int32), counts),
-        tag_start=starts_of(np.concatenate([np.diff(log.tag_start) for log in logs])),
+        tag_start=tag_starts(np.concatenate([np.diff(log.tag_start) for log in logs])),
         **columns,
     )
 

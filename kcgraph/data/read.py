@@ -76,11 +76,11 @@ def read_log(source: LogSource, *, need_kcs: bool = True, **options: Unpack[LogO
     by_quiz = find_quizzes(answers, qmatrix)
     order_quizzes(answers, settings, qmatrix)
     require_times(answers)
-    item_kcs = tag_items(answers, name_items(answers, by_quiz=by_quiz), qmatrix, need_kcs)
+    answers.item_kcs = tag_items(answers, name_items(answers, by_quiz=by_quiz), qmatrix, need_kcs)
     read_results(answers, settings)
     has_columns_of_items = any(part.item_order for part in answers.parts)
     answers.ordered &= not settings.unordered and ("time" in answers.frame or not has_columns_of_items)
-    return finished_log(answers, item_kcs, need_kcs)
+    return finished_log(answers, need_kcs)
 
 
 def _reread(log: Log, options: LogOptions) -> Log:

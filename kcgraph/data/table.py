@@ -139,15 +139,15 @@ class Table:
             if isinstance(self.body, Text)
             else self.body
         )
-        return body.with_row_index("row", skipped + 1)
+        return body.slice(0, limit).with_row_index("row", skipped + 1)
 
     def select(self, limit: int | None = None, /, **columns: pl.Expr) -> pl.DataFrame:
         """``row`` and these expressions, for all rows of data or only for the first ``limit``."""
         spills = pl.lit(False)
         if isinstance(self.body, Text):
             spills = pl.col(f"c{len(self.header)}").str.strip_chars().ne("").fill_null(False)
-        is_large = isinstance(self.body, Text) and self.body.size > SMALL_BYTES
-        rows = self._first_rows(limit) if limit and is_large else self._rows
+        is_small_text = isinstance(self.body, Text) and self.body.size <= SMALL_BYTES
+        rows = self._first_rows(limit) if limit and not is_small_text else self._rows
         try:
             frame = rows.slice(0, limit).select("row", spills=spills, **columns).collect()
         except pl.exceptions.PolarsError as error:

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from kcgraph.data.build import COPY
+from kcgraph.data.copies import COPY
 from kcgraph.data.read import read_log
 from kcgraph.errors import KcgraphError
 
