@@ -68,6 +68,9 @@ OUT_OF = words("""out of, max score, max points, max mark, max marks, points pos
 TIME = words("""timestamp, datetime, time, answered at, date answered, submitted at, submitted, start time,
     started on, started, submission time, created at, date, zeitstempel, horodateur, marca temporal, datum,
     fecha, data, 日期, zeit, uhrzeit, heure, hora, ora, tijd, 时间""")
+YEAR = words("year, jahr, année, año")
+MONTH = words("month, monat, mois, mes")
+DAY = words("day, jour, día")
 ORDER = words("order id, order, sequence number, seq, position, trial, trial number, step number")
 ATTEMPT = words("attempt, attempt number, attempt no, try, versuch, tentative, intento")
 CODE = words("code, source code")

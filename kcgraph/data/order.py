@@ -10,7 +10,7 @@ from kcgraph.data.answers import Answers
 from kcgraph.data.cells import mapped
 from kcgraph.data.options import Settings
 from kcgraph.data.qmatrix import QMatrix
-from kcgraph.data.times import TimeReader
+from kcgraph.data.times import DAY_IN_TITLE, MONTH_ALONE, YEAR, TimeReader, days_in_titles
 from kcgraph.errors import KcgraphError
 from kcgraph.wording import listed
 
@@ -20,9 +20,7 @@ _MAY_BE_DURATION = ("time", "zeit", "时间", "tijd")
 _ROWS_JUDGED = 20_000
 
 _DATE_IN_NAME = re.compile(r"(?<!\d)(\d{4}[-_. ]?\d\d[-_. ]?\d\d|\d\d?[-_.]\d\d?[-_.](?:\d{4}|\d\d))(?!\d)")
-_DAY_IN_NAME = re.compile(
-    r"(?i)(?<![a-z])(jan|feb|mar(?![kg])|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz](?!i))|^\D*\d\d?[-./]\d\d?\D*$"
-)
+_DAY_IN_NAME = re.compile(rf"{DAY_IN_TITLE.pattern}|^\D*\d\d?[-./]\d\d?\D*$")
 
 
 def read_times(answers: Answers, settings: Settings) -> None:
@@ -32,15 +30,28 @@ def read_times(answers: Answers, settings: Settings) -> None:
     has_semicolons = any(part.has_semicolons for part in answers.parts)
     reader = TimeReader(answers.place, settings.date_order, has_semicolons)
     for role in (role for role in MOMENT if role in answers.frame):
-        is_clock = role == "order" and ":" in str(answers.frame[role].first(ignore_nulls=True))
+        first = str(answers.frame[role].first(ignore_nulls=True))
+        is_clock = role == "order" and ":" in first
         times, dated = reader.read(answers.frame[role])
         answers.put(times.alias(role))
         answers.dated |= dated and role == "time"
         is_patchy = role == "order" and "part" in answers.frame and times.has_nulls()
         if not times.count() or is_patchy or (role == "time" and times.min() == times.max() == 0):
             answers.forget(role)
+        elif re.match(MONTH_ALONE, first) and "time" not in settings.columns:
+            _prefer_rows_to_months(answers)
         elif not (dated or is_clock or "time" in settings.columns):
             _rule_out_duration(answers, role)
+
+
+def _prefer_rows_to_months(answers: Answers) -> None:
+    """Rows that follow the months also give the order within each, and may run on into a second year."""
+    if answers.is_wide or "order" in answers.frame or "part" in answers.frame:
+        return
+    step = pl.col("time").diff().over("student")
+    goes_back = (step < 0) & ((step > -YEAR / 2) | answers.dated)
+    if not answers.frame.select(goes_back.any()).item():
+        answers.forget("time")
 
 
 def _rule_out_duration(answers: Answers, role: str) -> None:
@@ -177,6 +188,8 @@ def _date_of(quiz: str, answers: Answers) -> str | None:
 
 def _undated_order(answers: Answers, quizzes: list[str], listing: list[str]) -> tuple[list[str], str]:
     """The quizzes in order, and what gave that order; none if only the rows of a table can."""
+    if days := days_in_titles(quizzes):
+        return [quiz for _, quiz in sorted(zip(days, quizzes, strict=True))], "their dates"
     if _are_numbered(quizzes):
         return sorted(quizzes, key=names.natural_key), "the numbers in their names"
     origins = {part.origin for part in answers.parts if part.label in quizzes}

@@ -1,7 +1,7 @@
 """Which columns of a table say who answered, in which quiz, on which KCs, and when."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 import polars as pl
 
@@ -10,7 +10,7 @@ from kcgraph.data.cells import BLANK, RIGHT, WRONG
 from kcgraph.data.log import KC_SEPARATOR
 from kcgraph.data.options import Settings
 from kcgraph.data.table import Table
-from kcgraph.data.times import DATE
+from kcgraph.data.times import DATE, MONTH_ALONE, MONTHS, with_colons
 
 _ID = r"^\S*\d\S*$"
 _SOME_ID = re.compile(r".(id|number|nummer|code|nr|no|ref)$")
@@ -20,6 +20,7 @@ _CLOCK = r"\d[:h][0-5]\d"
 # Excel stores a time of day as a date on the eve of 1900, and a day as its midnight.
 _EVE, _MIDNIGHT = r"^1899-12-3\d ", r" 00:00:00[.0]*$"
 _CLOCK_ALONE = rf"(?i)({_EVE}|^\D{{0,3}})\d?{_CLOCK}[\d:.,]*[^\d+-]{{0,10}}([+-][\d:]+)?$"
+_CLOCK_WITHOUT_COLON = r"(?i)^()([01]?\d|2[0-3])[.,]?([0-5]\d)(?:\.?([0-5]\d))?( ?[ap]\.?m\.?| ?uhr|)$"
 _STOPWATCH = rf"({_EVE}|^)(00?|2[5-9]|[3-9]\d):"
 _UNIX_TIME = r"^1\d{9}(\d{3}){0,3}(\.\d+)?$"
 _FULL_DATE = rf"^(?=.{{8,60}}$)(?=.*((?<!\d)(19|20)\d\d(?!\d)|\d:\d\d|\d/\d\d?/\d\d)).*({DATE})"
@@ -78,7 +79,7 @@ def _namesakes_id(table: Table, among: Collection[int], name: list[int]) -> list
                 20_000, id=table.text(at), name=pl.concat_str(map(table.text, name))
             ).drop_nulls()
             people, ids = rows.n_unique("name"), rows.n_unique("id")
-            if people < ids == rows.n_unique(["id", "name"]) <= 1.1 * people + 1:
+            if 1 < people < ids == rows.n_unique(["id", "name"]) <= 1.1 * people + 1:
                 return [at]
     return []
 
@@ -135,7 +136,6 @@ def date_column(table: Table, among: Collection[int], student: pl.Expr | None = 
 
     Under an unusual name, a date that never changes for a ``student`` is about something else.
     """
-    parts = [table.find(name, among=among) for name in ("year", "month", "day")]
     named = table.find_all(*names.TIME, among=among)
     others = [at for at in sorted(among) if at not in named and not _OTHER_TIME.search(table.keys[at])]
     clocks = [at for at in (*named, *others) if table.share(at, _CLOCK_ALONE) > 0.5]
@@ -143,14 +143,68 @@ def date_column(table: Table, among: Collection[int], student: pl.Expr | None = 
     dates = [at for at in dates if at in named or _changes(table, at, student)]
     if timed := [at for at in dates if _has_clock(table, at)]:
         return typed(table, timed[0])
-    if not dates and None in parts:
+    day = table.text(dates[0]) if dates else _date_in_parts(table, among)
+    if day is None:
         return None
-    day = table.text(dates[0]) if dates else table.joined((at for at in parts if at is not None), "-")
     clocks = [at for at in clocks if table.share(at, _STOPWATCH) < 0.3]
-    if day is None or not clocks:
+    clock = table.text(clocks[0]) if clocks else clock_without_colon(table, [*named, *others], day)
+    if clock is None:
         return typed(table, dates[0]) if dates else day
-    day, clock = day.str.replace(_MIDNIGHT, ""), table.text(clocks[0]).str.strip_chars().str.replace(_EVE, "")
+    day, clock = day.str.replace(_MIDNIGHT, ""), clock.str.strip_chars().str.replace(_EVE, "")
     return pl.coalesce(pl.format("{} {}", day, clock), day)
+
+
+def _date_in_parts(table: Table, among: Collection[int]) -> pl.Expr | None:
+    """Columns for the day and the month, and perhaps for the year."""
+    day, month = (table.find(*known, among=among) for known in (names.DAY, names.MONTH))
+    if day is None or month is None or table.share(day, r"^\d\d?$") < 0.9:
+        return None
+    if (year := _year_column(table, among)) is not None:
+        return table.joined((year, month, day), "-")
+    return pl.format("{} {}", table.text(day), _month_by_name(table.text(month)))
+
+
+def month_column(table: Table, among: Collection[int], student: pl.Expr | None = None) -> pl.Expr | None:
+    """The months, for a table that has no finer time: with their years, or by name under any header."""
+    month, year = table.find(*names.MONTH, among=among), _year_column(table, among)
+    if month is not None and year is not None and table.share(month, r"^(0?[1-9]|1[0-2]|\D+)$") == 1:
+        return pl.format("{}-{}", _month_by_name(table.text(month)), table.text(year))
+    for at in sorted(among):
+        is_month = table.share(at, MONTH_ALONE) > 0.9 and not _OTHER_TIME.search(table.keys[at])
+        if is_month and (at == month or _changes(table, at, student)):
+            return table.text(at)
+    return None
+
+
+def _year_column(table: Table, among: Collection[int]) -> int | None:
+    """In a school, Year may also be the year group."""
+    years = table.find_all(*names.YEAR, among=among)
+    return next((at for at in years if table.share(at, r"^((19|20)\d\d|1[4-9]|[2-9]\d)$") > 0.9), None)
+
+
+def _month_by_name(months: pl.Expr) -> pl.Expr:
+    by_number = {str(number): name for number, name in enumerate(MONTHS, 1)}
+    return months.str.strip_chars().str.strip_prefix("0").replace(by_number)
+
+
+def clock_without_colon(table: Table, among: Iterable[int], day: pl.Expr) -> pl.Expr | None:
+    """A column beside the ``day`` that has 9.05 or 0905 for 9:05, with its colons put in.
+
+    Unlike durations, clocks never have 60 minutes or more, and are mostly after six in the morning.
+    """
+    for at in among:
+        is_named = at in table.find_all(*names.TIME) or _TIME_WORD.search(table.keys[at])
+        if not is_named or table.share(at, _CLOCK_WITHOUT_COLON) < 0.3:
+            continue
+        # A spreadsheet cuts 9.00 to 9, and 9.30 to 9.3.
+        cells = table.text(at).str.strip_chars().str.replace(r"^\d\d?$", "$0.00")
+        clock = with_colons(cells.str.replace(r"^\d\d?[.,]\d$", "${0}0"), _CLOCK_WITHOUT_COLON)
+        rows = table.select(500, day=day, clock=clock).drop_nulls()
+        seen = rows["clock"].filter(rows["clock"].str.contains(r"\d"))
+        by_day = seen.str.contains(r"(?i)^(0?[6-9]|[12]\d):|[ap]")
+        if seen.str.contains(":").all() and 2 * by_day.sum() > len(seen):
+            return clock
+    return None
 
 
 def _holds_dates(table: Table, at: int, is_named: bool) -> bool:

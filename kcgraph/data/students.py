@@ -12,7 +12,9 @@ from kcgraph.errors import KcgraphError
 from kcgraph.wording import counted, listed
 
 _REGISTER_NUMBER = r"(?i)^(s|p|student|pupil)? ?\d{1,2}$"
-_WORD = re.compile(r"(?i:class|classe|klasse|group|period|section|set)[ _-]\d+(?![^\W_])|[^\W_]+")
+_CLASS_WORD = r"(?i:class|classe|klasse|group|period|section|set)[ _-]"
+_WORD = re.compile(rf"{_CLASS_WORD}\d+(?![^\W_])|[^\W_]+")
+_CLASS_IN_LABEL = re.compile(rf"(?<![^\W_])({_CLASS_WORD}(\d+|[A-Z])|\d\d?[A-Za-z]\d?)(?![^\W_])")
 _ID, _NAME, _CLASS, _PART = pl.col("id"), pl.col("shown"), pl.col("group"), pl.col("part")
 
 
@@ -88,13 +90,16 @@ def _groups_of_parts(answers: Answers) -> list[list[int]]:
         is_place = answers.parts[at].is_numbered or (any(name) and re.match(_REGISTER_NUMBER, student or ""))
         rosters[at].update(filter(None, name if is_place else [student, *name]))
     sizes = Counter(people["part"])
+    classes = [match[0] if (match := _CLASS_IN_LABEL.search(part.label)) else "" for part in answers.parts]
+
+    def are_linked(one: int, other: int) -> bool:
+        # Names such as 8A and 8B speak for two classes, and a small class may be half namesakes.
+        share = 3 / 4 if len({classes[one], classes[other]} - {""}) == 2 else 1 / 3
+        return len(rosters[one] & rosters[other]) > share * min(sizes[one], sizes[other])
+
     groups: list[list[int]] = []
-    for at, roster in enumerate(rosters):
-        linked = [
-            group
-            for group in groups
-            if any(3 * len(roster & rosters[other]) > min(sizes[at], sizes[other]) for other in group)
-        ]
+    for at in range(len(rosters)):
+        linked = [group for group in groups if any(are_linked(at, other) for other in group)]
         groups = [group for group in groups if group not in linked] + [[*chain.from_iterable(linked), at]]
     return groups
 

@@ -20,7 +20,8 @@ _RARE_IN_NAMES = (";", "|", "\n", "\uff1b")
 _COMMAS = (",", "\uff0c", "\u3001")
 _COMMON_IN_NAMES = ("_", " and ", " und ", " et ", " y ", " - ", " ")
 _LIST_MARKS = (*_RARE_IN_NAMES, *_COMMAS)
-_JOINERS = (*_LIST_MARKS, "/", "+", "&", "~", "#", *_COMMON_IN_NAMES)
+_DOUBLED = ("::", "//", "&&", "##", "__", "--")
+_JOINERS = (*_LIST_MARKS, *_DOUBLED, "/", "+", "&", "~", "#", *_COMMON_IN_NAMES)
 _MOST_PIECES = 50
 _NO_KC = ("N/A", "n/a", "#N/A", "<NA>", "NULL", "\\N")
 
@@ -56,7 +57,7 @@ def split_cells(cells: Collection[str]) -> tuple[dict[str, str], list[str]]:
     notes = []
     if cell := min((cell for cell, names in parts.items() if len(names) > 1), default=None):
         notes.append(f"Cells such as {cell[:60]!r} were read as several KCs: {listed(parts[cell], 4)}.")
-    doubtful = [kc for kc in kcs if re.search("[;|]", kc) or kcs & set(map(str.strip, kc.split(","))) - {kc}]
+    doubtful = [kc for kc in kcs if re.search("[;|]", kc) or kcs & {*re.split(" *(?:,|::) *", kc)} - {kc}]
     if unsure := kcs.intersection(("NA", "nan", "NaN", "None", "none", "null", "-", "?")):
         notes.append(f"These count as KCs: {listed(sorted(unsure))}. For no KC, leave the cell blank.")
     if doubtful:
@@ -86,6 +87,9 @@ def _split_names(names: set[str], joiner: str) -> dict[str, list[str]]:
     # Once a mark is seen to join KCs, a part that never stands alone is a KC too.
     if joiner in _RARE_IN_NAMES and (split or partly_known):
         return parts
+    if joiner in _DOUBLED:
+        # In Algebra::Equations the mark only leads from a topic to its part.
+        return parts if 2 * len(split) >= len(parts) else {}
     if joiner in _COMMAS and len(split) > 1:
         # A name that runs on after a comma does so in lower case.
         alike = {

@@ -1,15 +1,17 @@
 """Times as numbers or dates, in the spellings that exports and spreadsheets use."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import takewhile
 from typing import NoReturn
 
 import polars as pl
 
 from kcgraph.data.cells import is_blank, mapped, number
+from kcgraph.data.names import words
 from kcgraph.errors import KcgraphError
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
@@ -18,12 +20,26 @@ DATE = (
     r"|\d\d?\D{1,14}\b(19|20)\d\d\b|\d\d?-\w{3}-\d\d"
 )
 """A pattern that is found in a date."""
+MONTHS = words("""january, february, march, april, may, june, july, august, september, october, november,
+    december""")
+_FOREIGN_MONTHS = words("""januar, februar, märz, mrz, mai, juni, juli, oktober, dezember, janvier, février,
+    mars, avril, juin, juillet, août, septembre, octobre, novembre, décembre, enero, febrero, marzo, abril,
+    mayo, junio, julio, agosto, septiembre, octubre, noviembre, diciembre""")
+_MONTH = "|".join(dict.fromkeys(name[:size] for size in (10, 4, 3) for name in MONTHS + _FOREIGN_MONTHS))
+MONTH_ALONE = rf"(?i)^(({_MONTH})\.?([ -]\d{{4}}|-\d\d)?|(19|20)\d\d-(0[1-9]|1[0-2]))$"
+"""A pattern for a month with no day, such as September, Sep-24 or 2024-09."""
+DAY_IN_TITLE = re.compile(
+    rf"(?i)(?<![^\W_])(\d\d?(?:st|nd|rd|th|\.)?[ -]?)?(?:{_MONTH})"
+    r"(?(1)|(?:[ -]\d{4}|[ -]?\d\d?)?)(?![^\W_])"
+)
+"""A day with no year, or a month, among other words."""
 DATE_IN_TITLE = re.compile(
     r"\b(\d{4}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{2,4}"
     r"|\d\d?\w{0,2}\.? [^\W\d]{3,} \d{4}|[^\W\d]{3,} \d\d?, \d{4})"
 )
 """A whole date among other words."""
 DAY = 86_400
+YEAR = 366 * DAY
 
 _ISO = ("%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%d")
 _CLOCK = (
@@ -36,9 +52,13 @@ _AFTERNOON = ("p", "下午", "午後", "오후")
 _NUMBER = r"^[+-]?(\d+([.,]\d+)?(e[+-]?\d+)?|\d{1,3}([.,'\s]\d{3})+([.,]\d+)?)$"
 _NUMBERED = r"^[^\d:]+(\d+)$"
 _NUMERIC_DAY = re.compile(r"\D*(\d{1,4})\D+(\d\d?)\D+(\d{1,4})\D*")
-_YEARLESS = r"^(\p{L}+,? )?(\d\d?\p{L}{0,2}[ .-]+\p{L}{3,}\.?|\p{L}{3,}\.? \d\d?\p{L}{0,2})$"
-_YEAR = 366 * DAY
+_YEARLESS = r"^(\p{L}+,? )?(\d\d?\p{L}{0,2}[ .-]*\p{L}{3,}\.?|\p{L}{3,}\.?[ -]?\d\d?\p{L}{0,2})$"
+_POINT_AFTER_DATE = r"(\d,? )(?:klo |kl\.? |um |at )?(\d\d?)\.([0-5]\d)(?:\.([0-5]\d))?(\D*)$"
 _UNIX_TIMES = (8e8, 2.2e9)
+_NO_YEAR = (
+    "has no year, and the dates do not show which comes first. Add the years, or leave the times out with "
+    "--column time=."
+)
 
 
 @dataclass(frozen=True)
@@ -100,6 +120,8 @@ class TimeReader:
 
     def _dates(self, frame: pl.DataFrame) -> tuple[pl.Series, bool]:
         """The day, the clock and the zone are read apart, since each has few distinct values."""
+        if frame["text"].head(1000).str.contains(_POINT_AFTER_DATE).any():
+            frame = frame.with_columns(with_colons(pl.col("text"), _POINT_AFTER_DATE))
         clocks = mapped(frame["text"].str.extract(_BARE_CLOCK, 0), _clock_seconds).fill_null(0)
         around = (
             frame["text"].str.replace(f"(?:\\Bt)?{_BARE_CLOCK}", "\0").str.splitn("\0", 2).struct.unnest()
@@ -112,8 +134,13 @@ class TimeReader:
         if (frame["day"] == "").all():
             return clocks.set(frame["text"].is_null(), None), False
         distinct = frame.drop_nulls("day").unique("day", keep="first", maintain_order=True)
-        yearless = _days_of_a_year(distinct["day"])
-        days = yearless or self._days(distinct)
+        written = distinct["day"]
+        distinct = distinct.with_columns(day=_with_first_days(written))
+        if yearless := _days_of_a_year(distinct["day"]):
+            days = _from_first_day(yearless) or self._refuse(distinct, _NO_YEAR)
+        else:
+            days = self._days(distinct)
+        days = dict(zip(written, map(days.get, distinct["day"]), strict=True))
         zones = {zone: _offset(zone) for zone in frame["zone"].drop_nulls().unique().head(100)}
         starts, offsets = (
             frame[part].replace_strict(seconds, default=None, return_dtype=pl.Float64)
@@ -197,18 +224,59 @@ def _span(days: dict[str, float | None]) -> float:
     return max(starts, default=0) - min(starts, default=0)
 
 
+def with_colons(cells: pl.Expr, clock: str) -> pl.Expr:
+    """Clocks such as 9.05 as 9:05. The groups are what leads, the hour, minute, second, and what follows."""
+    return cells.str.replace(clock, "$1$2:$3:$4$5").str.replace(r"(:\d\d):(\D|$)", "$1$2")
+
+
+def day_in_title(title: str) -> str | None:
+    """A whole date; or else, in a title with no other year, a day or a month."""
+    if date := DATE_IN_TITLE.search(title):
+        return date[0]
+    day = DAY_IN_TITLE.search(title)
+    return day[0] if day and not re.search(r"\d{4}", title.replace(day[0], "")) else None
+
+
+def days_in_titles(titles: Sequence[str]) -> list[float]:
+    """The order of titles such as ``Quiz 12 Sep``, as numbers; none unless all have a day that shows it."""
+    days = [day_in_title(title.replace("_", " ")) for title in titles]
+    if all(days) and len(set(days)) == len(days):
+        with suppress(KcgraphError):
+            return TimeReader(str).read(pl.Series(days))[0].to_list()
+    return []
+
+
+def _with_first_days(days: pl.Series) -> pl.Series:
+    """Each month as its first day. Sep-24 is a month if such numbers are as close as a course's years."""
+    numbers = days.str.extract(r"^\p{L}+-(\d\d)$").cast(pl.Int32).drop_nulls().to_list()
+    if not days.str.contains(MONTH_ALONE).all() or (numbers and max(numbers) - min(numbers) > 3):
+        return days
+    named = days.str.replace(r"^(\D+)-(\d\d)$", "$1 20$2").str.replace(r"^(\D)", "1 $1")
+    return named.str.replace(r"^\d{4}-\d\d$", "$0-01")
+
+
 def _days_of_a_year(days: pl.Series) -> dict[str, float | None]:
-    """Days such as 28-Nov, in seconds from the first. That is the one after a plain gap in the calendar."""
+    """The start of each day in a leap year, if all are such as 28-Nov."""
     if not days.str.contains(_YEARLESS).all():
         return {}
-    starts = {day: start for day in days if (start := _parsed(f"{day} 2000"))}
-    if len(starts) < len(days):
+    starts = dict(takewhile(lambda pair: pair[1], ((day, _parsed(f"{day} 2000")) for day in days)))
+    return starts if len(starts) == len(days) else {}
+
+
+def _from_first_day(starts: dict[str, float | None]) -> dict[str, float | None]:
+    """Days with no year, in seconds from the first; nothing if it is unclear which that is.
+
+    The first is the one after a plain gap in the calendar or, if several are listed as the calendar goes, the
+    first listed.
+    """
+    listed = list(dict.fromkeys(filter(None, starts.values())))
+    calendar = sorted(listed)
+    gaps = sorted(((now - calendar[at - 1]) % YEAR, now) for at, now in enumerate(calendar))
+    has_gap = len(gaps) == 1 or gaps[-1][0] >= 2.5 * gaps[-2][0]
+    first = gaps[-1][1] if has_gap else listed[0]
+    if not has_gap and (len(listed) < 4 or listed != sorted(listed, key=lambda day: (day - first) % YEAR)):
         return {}
-    calendar = sorted(set(starts.values()))
-    gaps = sorted(((now - calendar[at - 1]) % _YEAR, now) for at, now in enumerate(calendar))
-    if len(gaps) > 1 and gaps[-1][0] < 2.5 * gaps[-2][0]:
-        return {}
-    return {day: (start - gaps[-1][1]) % _YEAR for day, start in starts.items()}
+    return {day: start and (start - first) % YEAR for day, start in starts.items()}
 
 
 def _numeric_day(parts: tuple[str, ...], order: str) -> float | None:

@@ -67,7 +67,16 @@ def tagged(write, cells):
     "form",
     [
         *("{};{}", "{}, {}", "{}|{}", "{} / {}", "{} + {}", "{} & {}", "{} and {}", "{}_{}", "{}\n{}"),
-        *("{}\u3001{}", "[{}, {}]", "['{}', '{}']", '["{}","{}"]', 'c("{}", "{}")', "{{{},{}}}"),
+        *(
+            "{}::{}",
+            "{} && {}",
+            "{}\u3001{}",
+            "[{}, {}]",
+            "['{}', '{}']",
+            '["{}","{}"]',
+            'c("{}", "{}")',
+            "{{{},{}}}",
+        ),
     ],
 )
 def test_a_cell_is_split_where_its_parts_are_kcs(write, form):
@@ -81,6 +90,8 @@ def test_a_cell_is_split_where_its_parts_are_kcs(write, form):
         (["Mean", "Mean, median and mode", "Angles, acute", "Angles, obtuse"], 4),
         (["Ratio, rates", "Area", "Ratio, rates, Area"], 2),
         (["a", "a; b"], 2),
+        (["a", "b", "a::b", "a::c"], 3),
+        (["Sums", "Ratio", "Ratio::Sums", "Ratio::Maps", "Area::Circles"], 5),
         (["a;b", "b;c", "a;c"], 3),
         (["A", "B", "C", "A, B", "B, C", "C, D"], 4),
         (["1", "2", "1.2", "1-2", "1,5"], 5),

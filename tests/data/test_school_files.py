@@ -63,6 +63,9 @@ def test_a_header_that_only_looks_like_something_else_is_an_item(write, items):
         "Difficulty,0.5,0.5,0.25",
         "Highest,1,1,1\nLowest,0,0,0",
         "Min,0,0,0\nMax,1,1,1",
+        "Max,1,1,1\nMin,0,0,0",
+        "Sum,2,2,3",
+        "SUM,9,8,12\nAverage,0.5,0.5,0.75\nmin,0,0,0",
         "Count,4,4,4",
         "8A average,0.5,0,1\n\nName,Q1,Q2,Q3",
     ],
@@ -75,6 +78,12 @@ def test_statistics_are_no_students(write, rows):
     "text",
     [
         "Name,Q1,Q2\nAna,1,0\nMax,1,1\nBen,0,0\n",
+        "Name,Q1,Q2\nAna,1,1\nSum,1,0\nBen,0,1\nSum,2,2\n",
+        "Name,Q1,Q2\nAna,1,1\nSum,1,1\nMin,0,0\n",
+        "Name,Q1,Q2\nAna,1,0\nBen,0,0\nMin,1,1\nAverage,0.67,0.33\n",
+        "Name,ID,Q1,Q2\nAna,11,1,0\nBen,12,0,1\nSum,13,1,1\n",
+        "Name,Q1,Q2\nDate,1,0\nEd,0,1\nTag,0,1\n",
+        "Name,Q1,Q2\nSam Lee,1,1\nSam Lee,0,0\nAl Wu,1,0\n",
         "Name,Q1 (2),Q2 (2)\nAna,2,0\nBen,0,2\nMax,2,1\n",
         "Name,Q1,Q2\nAna,1,1\nBen,0,1\nMax,1,0.5\n",
         "Name,Q1,Q2\nMax,0,1\nAna,1,0\nBen,0,0\n",
@@ -109,6 +118,24 @@ def test_namesakes_in_two_tabs_of_one_test_are_two_students(workbook):
     assert size(read_log(workbook(tabs))) == (8, 2, 16)
 
 
+def test_tiny_classes_may_be_half_namesakes_but_a_tiny_class_may_be_half_absent(workbook):
+    first, second = class_sheet("Ana", "Ben"), class_sheet("Ana", "Cy", "Di")
+    assert size(read_log(workbook({"8A": first, "8B": second}))) == (5, 2, 10)
+    assert size(read_log(workbook({"week1": first, "week2": second}))) == (4, 4, 10)
+    assert size(read_log(workbook({"1a": first, "1b": first}))) == (2, 4, 8)
+
+
+def test_a_row_that_may_be_a_student_named_max_gets_a_note(write, notes):
+    assert "Row 2, named Max" in notes(read_log(write("Name,Q1,Q2\nMax,1,1\nAna,1,0\nBen,0,0\n")))
+
+
+def test_files_are_ordered_by_days_with_no_year(write, tmp_path):
+    for name in ("3 Oct", "9_Jan", "quiz 28 Sep"):
+        write(class_sheet("Ana", "Ben"), f"{name}.csv")
+    log = read_log(tmp_path)
+    assert [log.item_quizzes[item] for item in first_items(log)[::2]] == ["quiz 28 Sep", "3 Oct", "9_Jan"]
+
+
 def test_a_second_download_counts_once(write, tmp_path, notes):
     for name in ("week1.csv", "week1 (1).csv", "week2.csv"):
         write(SHEET, name)
@@ -131,6 +158,10 @@ def test_a_lesson_is_the_quiz_where_each_has_its_own_first_question(write):
     "text",
     [
         "Name,28/09/2024,14/09/2024\nAna,1,0\n",
+        "Name,03-Oct,12-Sep\nAna,1,0\n",
+        "Name,Sums Jan 9,Ratio Dec 12\nAna,1,0\n",
+        "Name,October,September\nAna,1,0\n",
+        "Name,Month,Q1,Q2\nAna,Oct,1,1\nAna,Sep,,0\n",
         "Name,Sums 12 Sep 2024,Ratio 3 Sep 2024\nAna,1,0\n",
         "Name,Q1,Q1\nDate,2024-10-03,2024-09-03\nAna,1,0\nBen,1,1\n",
         f"{LONG},Date\na,q1,A,1,09-Jan\na,q2,B,0,28-Nov\n",
@@ -155,6 +186,8 @@ def test_the_wrong_answer_came_first(write, text):
             {"columns": {"time": "session"}},
             [0, 1],
         ),
+        ("Name,Q1,Q2\nAna,,1\nBen,1,\nCy,,1\n", "--missing=", {"missing": ""}, [1, 1, 1]),
+        ("Name,Q1,Q2\nAna,,✓\nBen,✓,\nCy,,✓\n", "--wrong=", {"wrong": ""}, [0, 1, 1, 0, 0, 1]),
         (f"{LONG},Date\na,q,A,1,3 Oct\na,q,A,0,1 May\n", "--column time=", {"columns": {"time": ""}}, [1, 0]),
     ],
 )

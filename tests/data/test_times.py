@@ -28,6 +28,8 @@ def times(*cells, **options):
         "13/02/2021 13:03",
         "2/13/21 1:03 PM",
         "13.02.2021, 13:03",
+        "13.2.2021 klo 13.03.00",
+        "13/02/2021 1.03 pm",
         "13 February 2021  1:03 PM",
         "13-Feb-21 13:03",
         "Saturday, February 13th, 2021 at 1:03 p.m.",
@@ -105,6 +107,17 @@ ORDERS = {
     "the year first in two digits": "time\n24-04-02\n24-05-01\n24-03-28",
     "zones by name": "time\n2024-11-03 01:10 EST\n2024-11-03 01:20 EST\n2024-11-03 01:50 EDT",
     "months in french": "date\n2 février 2024\n1 août 2024\n30 décembre 2023",
+    "months alone": "Month\nOctober\nJanuary\nSeptember",
+    "months under any name": "taken\nOkt\nDez\nSep",
+    "months as excel shows them": "month\nOct-23\nSep-24\nSep-23",
+    "months after their years": "month\n2023-10\n2024-09\n2023-09",
+    "months and years": "month,year\n10,2023\n9,2024\n9,2023",
+    "months and days": "month,day,year\n10,3,8\n10,20,8\n9,28,8",
+    "months beside a finer time": "month,trial\nSep,2\nSep,3\nJan,1",
+    "clocks with points": "Date,Time\n13.3.2024,10.3\n13.3.2024,14\n13.3.2024,9.05",
+    "clocks with points and halves": "Date,Time\n13.3.2024,11.30am\n13.3.2024,1.15pm\n13.3.2024,9.05am",
+    "clocks with points beside days as numbers": "Date,Time\n45364,10.30\n45364,14.00\n45364,9.05",
+    "clocks of four digits": "Date,Time\n2024-03-13,1005\n2024-03-13,1405\n2024-03-13,905",
     "korean afternoons": "time\n2024. 3. 4. 오후 1:00\n2024. 3. 4. 오후 2:00\n2024. 3. 4. 오전 9:00",
 }
 
@@ -117,6 +130,24 @@ def test_the_true_order_is_found(write, columns):
     )
     log = read_log(path)
     assert (log.correct.tolist(), log.ordered) == ([0, 0.5, 1], True)
+
+
+@pytest.mark.parametrize("months", ["Sep Sep Oct", "Sep Oct Jan Mar May Sep", "Sep Dec Mar Jun Jun"])
+def test_rows_that_follow_the_months_keep_their_order(write, months):
+    rows = "".join(f"s,k{-at % 3},1,{month}\n" for at, month in enumerate(months.split()))
+    log = read_log(write("student,kc,correct,month\n" + rows))
+    assert (log.ordered, log.time, log.row.tolist()) == (True, None, list(range(len(log))))
+
+
+def test_months_all_round_the_year_need_their_years():
+    with pytest.raises(KcgraphError, match="'March' has no year"):
+        times("March", "December", "June", "September")
+
+
+@pytest.mark.parametrize("spent", [("9.05", "12.75", "8.40"), ("1.30", "0.45", "2.10")])
+def test_a_duration_beside_a_date_is_no_clock(write, spent):
+    rows = "".join(f"s,k,1,2021-02-13,{one}\n" for one in spent)
+    assert set(read_log(write("student,kc,correct,date,time\n" + rows)).time % 86_400) == {0}
 
 
 @pytest.mark.parametrize("form", ["{}", "0:{:02}", "{}.5"])

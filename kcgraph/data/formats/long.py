@@ -12,9 +12,11 @@ from kcgraph.data.cells import is_blank, number
 from kcgraph.data.log import KC_SEPARATOR
 from kcgraph.data.options import Settings
 from kcgraph.data.roles import (
+    clock_without_colon,
     date_column,
     free_columns,
     kc_column,
+    month_column,
     numbering_column,
     people,
     quiz_column,
@@ -124,11 +126,15 @@ def _choose_time(chooser: _Chooser) -> None:
     if "time" not in chooser.roles and numbers:
         chooser.give("time", typed(table, first := numbers.pop(0)))
         is_timed = first not in table.find_all(*_DAY_NAMES)
+    if not chooser.roles.keys() & {"time", "quiz"}:
+        chooser.give("time", month_column(table, chooser.free, chooser.roles.get("student")))
     orders = table.find_all(*names.ORDER)
     numbers = [
         at for at in numbers if (at in orders or not is_timed) and table.share(at, _COUNT_OR_CLOCK) > 0.9
     ]
-    chooser.give("order", table.joined(numbers[:1], ""))
+    if numbers:
+        chooser.give("order", clock_without_colon(table, numbers[:1], chooser.roles["time"]))
+        chooser.give("order", table.text(numbers[0]))
 
 
 def _counting_down(chooser: _Chooser) -> str | None:

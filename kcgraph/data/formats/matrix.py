@@ -10,13 +10,20 @@ import polars as pl
 
 from kcgraph.data import names
 from kcgraph.data.answers import Answers, NotALogError, Roles, positions_in, unread_note
-from kcgraph.data.cells import number
-from kcgraph.data.formats.wide import STATISTIC, ItemColumn, row_roles, student_rows, wide_answers
+from kcgraph.data.cells import RIGHT, number
+from kcgraph.data.formats.wide import (
+    STATISTIC,
+    ItemColumn,
+    row_roles,
+    settle_repeated_students,
+    student_rows,
+    wide_answers,
+)
 from kcgraph.data.options import Settings
 from kcgraph.data.qmatrix import matching_names
 from kcgraph.data.roles import free_columns
 from kcgraph.data.table import Table
-from kcgraph.data.times import DATE_IN_TITLE
+from kcgraph.data.times import day_in_title
 from kcgraph.errors import KcgraphError
 
 _ROW_NAMES = {
@@ -29,7 +36,7 @@ _ROW_NAMES = {
 }
 _LABELS = {names.key_of(name): role for role, known in _ROW_NAMES.items() for name in known}
 """The rows that are about the items, by the name at one end."""
-_ALSO_PEOPLE = ("max", "key", "tag")
+_ALSO_PEOPLE = ("max", "key", "tag", "date", "marks")
 _ALSO_SKILLS = names.words("time, number, percent, percentage, mean, median, average, averages")
 _NOT_ITEMS = (
     *(*names.PERSON, *names.CLASS, *names.QUIZ, *names.TIME, *names.ATTEMPT, *names.KC, *names.CORRECT),
@@ -82,8 +89,9 @@ def read_matrix(table: Table, settings: Settings) -> Answers | None:
     _refuse_responses(table, settings, items)
     drop = {"not a student": pl.col("row").is_in([*label_rows, *_summary_rows(table, items, label_rows)])}
     rows = student_rows(table, settings, roles, drop)
-    _settle_repeated_students(table, rows)
-    rows.notes += unread_note(table, unread)
+    settle_repeated_students(table, settings, rows)
+    rows.notes += [*unread_note(table, unread), *_max_note(table, labels, label_rows)]
+    _refuse_ticks(table, settings, items, rows.frame["row"])
     return wide_answers(table, settings, rows, items)
 
 
@@ -168,8 +176,8 @@ def _is_student(table: Table, row: int, cells: Sequence[str | None], at: int) ->
     students = [place for place, key in others.items() if key not in (*_LABELS, "min")]
     if not students or students[0] < row < students[-1]:
         return bool(students)
-    if str(cells[at]).lower() != "max":
-        return False
+    if (name := str(cells[at]).lower()) != "max":
+        return name != "key" and "0" in cells
     are_stated = any(_LABELS.get(key) == "out_of" for key in others.values()) and row < students[-1]
     are_stated |= any(map(_FULL_MARK.fullmatch, table.header))
     are_stated |= sum(map(bool, map(_BRACKETED_NUMBER.fullmatch, table.header))) > 1
@@ -177,6 +185,17 @@ def _is_student(table: Table, row: int, cells: Sequence[str | None], at: int) ->
     marks = table.grid.filter(pl.col("row").is_in([row, *students])).select("row", number(pl.exclude("row")))
     beaten = marks.select((pl.exclude("row") > pl.exclude("row").filter(pl.col("row") == row).first()).sum())
     return are_stated or has_surname or "0" in cells or max(beaten.row(0)) > 1
+
+
+def _max_note(table: Table, labels: _Labels, label_rows: list[int]) -> list[str]:
+    """Where each item is worth one mark, a row of full marks looks just like a student who got all right."""
+    if {cell for cell in labels.get("out_of", ()) if cell} != {"1"}:
+        return []
+    return [
+        f"Row {row}, named Max, was taken for the full marks. If it is a student, add a surname or initial."
+        for row, *cells in table.grid.filter(pl.col("row").is_in(label_rows)).rows()
+        if "Max" in cells
+    ]
 
 
 def _holds_full_marks(table: Table, row: int, cells: Sequence[str | None]) -> bool:
@@ -252,8 +271,9 @@ def _stems(table: Table, columns: Mapping[int, ItemColumn]) -> dict[int, str]:
 def _column(table: Table, at: int, labels: _Labels) -> ItemColumn:
     """Its full mark and its date come from a row of them, or from a header such as ``Q1 /5``."""
     cells, header = {role: row[at] for role, row in labels.items()}, table.header[at]
-    if date := DATE_IN_TITLE.search(header):
-        cells["date"] = cells.get("date") or date[0]
+    # Among other words, "may" is no month.
+    if (date := day_in_title(header)) and (date == header or not date.isalpha()):
+        cells["date"] = cells.get("date") or date
     match = _FULL_MARK.fullmatch(header)
     if match and header.startswith(f"{match[1]}/"):
         # With no space, the slash may belong to a fraction or a date.
@@ -302,6 +322,21 @@ def _refuse_responses(table: Table, settings: Settings, items: Sequence[ItemColu
         )
 
 
+def _refuse_ticks(table: Table, settings: Settings, items: Sequence[ItemColumn], rows: pl.Series) -> None:
+    """A sheet that has only ticks and gaps would show that nobody was ever wrong."""
+    cells = {cell for column in items for cell in table.sample[column.position]}
+    if len(cells) != 1 or "" in settings.marking.codes or cells.pop().lower() not in ("1", *RIGHT):
+        return
+    marks = table.grid.filter(pl.col("row").is_in(rows.implode())).select(f"c{one.position}" for one in items)
+    marks = marks.select(column for column in marks if column.count())
+    gaps = marks.filter(pl.any_horizontal(pl.all().is_not_null())).select(pl.all().is_null()).to_numpy()
+    if gaps.sum() >= max(3, gaps.size / 10) and marks.unpivot()["value"].n_unique() == 2:
+        raise KcgraphError(
+            f"{table.name} has right answers and blanks, but no wrong answer. If a blank is wrong, add "
+            "--wrong= (with no code). If it was not attempted, add --missing=."
+        )
+
+
 def _result_columns(table: Table, settings: Settings, tops: Mapping[int, float | None]) -> set[int]:
     """Of some columns with their full marks, those in which most cells are results."""
     cells = pl.DataFrame(
@@ -337,8 +372,6 @@ def _summary_rows(table: Table, items: list[ItemColumn], label_rows: list[int]) 
     columns = [grid[f"c{column.position}"] for column in items[:30]]
     stacked = pl.select(number(pl.lit(pl.concat(columns)).str.strip_suffix("%")))
     marks = stacked.to_numpy().reshape(len(columns), len(grid))
-    if label_rows and len(grid) and grid["row"][-1] == label_rows[-1] - 1 and "Min" in grid.row(-1):
-        return [grid["row"][-1]]
     for end in range(max(len(grid) - _SUMMARY_ROWS, 3), len(grid)):
         above, row = marks[:, :end], marks[:, end]
         sums, counts = np.nansum(above, axis=1), np.maximum(np.isfinite(above).sum(axis=1), 1)
@@ -347,21 +380,3 @@ def _summary_rows(table: Table, items: list[ItemColumn], label_rows: list[int]) 
         if is_new.mean() >= 0.5 and any(np.allclose(row, value, 0, margin) for value, margin in summaries):
             return grid["row"][end:].to_list()
     return []
-
-
-def _settle_repeated_students(table: Table, rows: Answers) -> None:
-    """With dates and no quiz, a sheet in which most students come again has a quiz for each date."""
-    if "name" in rows.frame:
-        # With no id beside the name, two rows alike may be namesakes.
-        copies = table.grid.filter(~pl.struct(pl.exclude("row")).is_first_distinct())["row"]
-        rows.drop(pl.col("row").is_in(copies.implode()) & pl.col("student").is_not_null(), "repeated row")
-    named = rows.frame.drop_nulls("student")
-    repeats = len(named) - named.n_unique([role for role in ("student", "class", "quiz") if role in named])
-    if "time" in named and "quiz" not in named and 3 * repeats > len(named):
-        day = pl.col("time").cast(pl.String).str.replace(r"[ T]\d\d?:\d\d.*", "")
-        rows.put(quiz=day.cast(pl.Categorical))
-    elif repeats:
-        rows.notes.append(
-            f"Rows that repeat an id or name ({repeats:,} such) count as the same student. If they are "
-            "different students, add a column of ids."
-        )
