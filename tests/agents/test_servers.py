@@ -304,6 +304,30 @@ def test_silence_is_given_up_on_and_soon_ends_the_run(connect, server, monkeypat
     assert caller.model_use["calls"] == 4
 
 
+@CHAT
+def test_a_server_that_is_silent_from_the_start_ends_the_run(connect, server, monkeypatch):
+    monkeypatch.setattr("kcgraph.agents.backends.server.SECOND_CHANCE_SECONDS", 0.01)
+    ended = threading.Event()
+    hasty, fresh, proven = replace(REQUEST, timeout=0.05), connect(), connect()
+    assert proven.complete(REQUEST).failure is None
+    server.respond = lambda body: ended.wait() and server.answer(body)
+    replies = [backend.complete(hasty) for backend in (proven, proven, fresh, fresh)]
+    ended.set()
+    assert [replies[at].fatal for at in (0, 1, 3)] == [False, False, True]
+    assert "accepts calls, but has answered none" in replies[3].failure
+
+
+@LOCAL
+def test_a_server_that_is_silent_when_it_is_timed_is_refused(connect, server, monkeypatch):
+    monkeypatch.setenv("KCGRAPH_LLM_TIMEOUT", "0.05")
+    server.models = [{"id": "tiny", "owned_by": "llamacpp"}]
+    backend, ended = connect(), threading.Event()
+    server.pages["/completions"] = (200, iter(ended.wait, True))
+    with pytest.raises(KcgraphError, match="accepts calls, but has answered none"):
+        Caller(backend)
+    ended.set()
+
+
 @LOCAL
 def test_a_reply_that_never_ends_is_left(connect, server, monkeypatch):
     monkeypatch.setattr("kcgraph.agents.backends.server.THINKING_TOKENS", 0)

@@ -235,11 +235,12 @@ class LocalBackend(Server):
         """Time a miniature of a call, after one that loads the model. No cache holds random numbers."""
         for numbers, tokens in ((1, 1), (30, 16)):
             prompt = " ".join(map(str, random.Random().sample(range(100, 1000), numbers)))
-            body, started = (
-                {"model": self._model, "prompt": prompt, "max_tokens": tokens},
-                time.perf_counter(),
-            )
-            usage = self._client.post("completions", json=body, timeout=call_timeout()).json()["usage"]
+            body = {"model": self._model, "prompt": prompt, "max_tokens": tokens}
+            started = time.perf_counter()
+            try:
+                usage = self._client.post("completions", json=body, timeout=call_timeout()).json()["usage"]
+            except httpx2.ReadTimeout:
+                raise self._refuse(self._never_answers(call_timeout())) from None
         return float(usage["prompt_tokens"] + usage["completion_tokens"]) / (time.perf_counter() - started)
 
     def _check(self) -> Body:

@@ -1,25 +1,29 @@
 """A model behind HTTP: what is sent, how the stream is read, and what an error means."""
 
 import json
+import math
 import re
 import time
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
 from email.utils import parsedate_to_datetime
 from typing import Any
 
 import httpx2
 
-from kcgraph.agents.backends.backend import Reply, Request
+from kcgraph.agents.backends.backend import SILENCE, Reply, Request
 from kcgraph.agents.question import json_schema
+from kcgraph.agents.settings import TIMEOUT_VARIABLE
 from kcgraph.errors import KcgraphError
 from kcgraph.prompts.prompt import clipped
 
 Body = dict[str, Any]
 
 CHECK_SECONDS = 10
+SECOND_CHANCE_SECONDS = 30
 THINKING_TOKENS = 8000
 """Added to a reply's limit for a model that reasons, since that counts too."""
 CUT_OFF = "the reply was too long, and was cut off"
@@ -106,6 +110,8 @@ class Server(ABC):
         self._given_up: Counter[str] = Counter()
         """For each feature, how many steps back from its best form the requests have gone."""
         self._has_replied = False
+        self._deadline = 0.0
+        """When the server is given up, from its first call until it shows a sign of life."""
 
     @abstractmethod
     def _post(self, body: Body, timeout: float) -> AbstractContextManager[httpx2.Response]:
@@ -116,11 +122,22 @@ class Server(ABC):
         return {}
 
     def complete(self, request: Request) -> Reply:
+        """A server that has been silent from the start gets only a short second chance."""
+        self._deadline = self._deadline or time.monotonic() + request.timeout + SECOND_CHANCE_SECONDS
+        if (patience := min(request.timeout, self._deadline - time.monotonic())) > 0:
+            reply = self._call(replace(request, timeout=patience))
+            if reply.failure != SILENCE:
+                self._deadline = math.inf
+            if patience == request.timeout or self._deadline == math.inf:
+                return reply
+        return Reply(failure=self._never_answers(request.timeout), fatal=True)
+
+    def _call(self, request: Request) -> Reply:
         given_up = self._given_up
         while True:
             try:
                 with self._post(self._body(request, given_up), request.timeout) as response:
-                    reply = self._read(_events(response, request))
+                    reply = self._read(self._heard(_events(response, request)))
             except Rejection as rejection:
                 plainer = self._plainer(request, given_up, rejection)
                 if plainer is None:
@@ -135,6 +152,12 @@ class Server(ABC):
             else:
                 self._given_up, self._has_replied = self._given_up | given_up, True
                 return reply
+
+    def _heard(self, events: Iterable[Any]) -> Iterator[Any]:
+        """Other calls may be queueing behind a reply that streams slowly."""
+        for event in events:
+            self._deadline = math.inf
+            yield event
 
     def _body(self, request: Request, given_up: Counter[str]) -> Body:
         schema = json_schema(type(request.by_rule), bounds=self._schema_bounds)
@@ -226,6 +249,12 @@ class Server(ABC):
     def _unreachable(self, error: httpx2.HTTPError) -> str:
         cause = clipped(self._without_secrets(str(error)), 160) or type(error).__name__
         return f"{self._address} cannot be reached ({cause})"
+
+    def _never_answers(self, seconds: float) -> str:
+        return (
+            f"{self._address} accepts calls, but has answered none in {seconds:.0f} s. Restart the server "
+            f"or, if its model is just slow, raise {TIMEOUT_VARIABLE}"
+        )
 
     def _without_secrets(self, text: str) -> str:
         """Servers quote a key whole, in part, or with stars for its middle."""
