@@ -237,7 +237,8 @@ def test_a_failed_call_gives_the_servers_words_and_every_request_is_counted(
 )
 @LOCAL
 def test_the_wait_that_a_server_asks_for_is_read(connect, server, monkeypatch, reply, seconds):
-    monkeypatch.setattr("kcgraph.agents.backends.server.time", SimpleNamespace(time=lambda: 2_000_000_000))
+    clock = SimpleNamespace(time=lambda: 2_000_000_000, monotonic=lambda: 0)
+    monkeypatch.setattr("kcgraph.agents.backends.server.time", clock)
     server.respond = lambda body: reply
     assert connect().complete(REQUEST).retry_after == seconds
 
