@@ -56,9 +56,9 @@ def methods(path: Path) -> tuple[dict[str, Keywords], pl.DataFrame]:
 def hit_rate(keywords: Keywords, labels: dict[str, str], first: int, key: Callable[[str], str]) -> float:
     """The share of labelled KCs with a word of the label, other than a function word, among the first few."""
     hits = []
-    for kc in labels.keys() & keywords.keys():
-        wanted = set(re.findall("[a-z]{3,}", labels[kc].lower())) - ENGLISH_STOP_WORDS
-        hits.append(not set(map(key, wanted)).isdisjoint(map(key, keywords[kc][:first])))
+    for kc, label in labels.items():
+        wanted = set(re.findall("[a-z]{3,}", label.lower())) - ENGLISH_STOP_WORDS
+        hits.append(not set(map(key, wanted)).isdisjoint(map(key, keywords.get(kc, [])[:first])))
     return float(np.mean(hits))
 
 
@@ -76,7 +76,7 @@ def rows(folder: Path) -> Iterator[list[object]]:
             hit_rate(keywords, labels, 3, lambda word: word[:5]),
             sum(count == 1 for count in uses.values()) / uses.total(),
             len(uses) / uses.total(),
-            float(np.mean([share[kc, word] for kc, words in keywords.items() for word in words])),
+            float(np.mean([share.get((kc, word), 0) for kc, words in keywords.items() for word in words])),
         ]
 
 
