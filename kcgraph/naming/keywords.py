@@ -9,13 +9,20 @@ from scipy import sparse
 
 from kcgraph.arrays import Floats
 from kcgraph.naming.text import Corpus, indexed
-from kcgraph.naming.vectors import nearest, scaled_rows, tf_idf
+from kcgraph.naming.vectors import largest_in_rows, membership, nearest, scaled_rows, tf_idf
 from kcgraph.wording import counted
 
 KEYWORDS = 10
 TOPIC_WORDS = 6
 """The first keywords give the KC's subject, which related KCs may share. The rest set it apart from them."""
 RELATED_KCS = 10
+"""A KC's words are ranked with the help of this many of the KCs that are most like it."""
+LENDERS = 20
+"""It may borrow a keyword from this many."""
+LEAST_LENDERS = 3
+"""That word must be the first keyword of this many: one or two may differ from the KC by that very word."""
+LEAST_SUPPORT = 0.5
+"""The least sum of their cosines with the KC."""
 SMOOTHING = 0.1
 CANDIDATES = 20
 """Names are made from this many of a KC's best terms, and its keywords."""
@@ -33,7 +40,7 @@ class NamedKC:
     name: str
     """No two KCs have the same. It is the id where the items have no words."""
     keywords: tuple[str, ...]
-    """Best first, in lower case."""
+    """Best first, in lower case. The last may come from related KCs rather than from its own items."""
     items: int
     typical_items: tuple[str, ...]
     """The ids of the items that are most like the rest."""
@@ -52,8 +59,12 @@ def describe_kcs(corpus: Corpus, tags: pl.DataFrame, taken: Iterable[str] = ()) 
     members = sparse.csr_array((np.ones(len(tags)), tags.to_numpy().T), (len(kcs), len(corpus.items)))
     typical = _typical_items(corpus, members)
     questions = dict(corpus.passages.filter(pl.col("text") != "").unique("item", keep="first").iter_rows())
-    words = _uses(_best_terms(_score_terms(corpus, members)), corpus, tags)
-    keywords, phrases = _keywords(words), _phrases(words)
+    # An item with several KCs is only partly about each.
+    counts = (members @ scaled_rows(corpus.counts, members.sum(axis=0))).sorted_indices()
+    related = nearest(tf_idf(counts), LENDERS)
+    terms = _best_terms(_score_terms(counts, related, _termhood(corpus, members)))
+    words = _uses(terms, corpus, tags)
+    keywords, phrases = _with_borrowed(_keywords(words), terms, counts, related), _phrases(words)
     # The KCs with most items choose first, and so get the shortest names.
     options = {kcs[k]: list(_name_options(phrases[k])) for k in sorted(phrases, key=lambda k: (-sizes[k], k))}
     names = distinct_names(options, [*taken, *kcs])
@@ -86,15 +97,13 @@ def _excerpt(text: str) -> str:
     return text if len(text) <= EXCERPT else text[: EXCERPT - 1].rstrip() + "…"
 
 
-def _score_terms(corpus: Corpus, members: sparse.csr_array) -> pl.DataFrame:
-    """``kc, term, rank, divergence, salience`` for each term of each KC. ``members`` is (kcs, items).
+def _score_terms(counts: sparse.csr_array, related: sparse.csr_array, termhood: Floats) -> pl.DataFrame:
+    """``kc, term, rank, divergence, salience`` for each entry of the (kcs, terms) ``counts``.
 
     ``divergence`` is P(w | KC) log(P(w | KC) / P(w | other KCs)), after Goutte, Léger and Durand (EDM 2015).
     With few items it favours one-off words, so ``rank`` (from 0) follows another score. ``salience`` says
     how well one use of the word would do in a name.
     """
-    # An item with several KCs is only partly about each.
-    counts = (members @ scaled_rows(corpus.counts, members.sum(axis=0))).sorted_indices()
     kc, term = counts.tocoo().coords
     size, everywhere = counts.sum(axis=1), counts.sum(axis=0)
     share = counts.data / size[kc]
@@ -105,10 +114,10 @@ def _score_terms(corpus: Corpus, members: sparse.csr_array) -> pl.DataFrame:
     # Any word that is commoner here than elsewhere may give the subject, since a higher ratio only favours
     # rare words. But a word that most KCs have must be much commoner: it is likely part of a template.
     spread = np.bincount(term)[term] / len(size)
-    weight = _termhood(corpus, members)[term] * np.clip(log_ratio / spread**2, 0.01, 1)
+    weight = termhood[term] * np.clip(log_ratio / spread**2, 0.01, 1)
     # A KC with a few items meets its subject's words too seldom to rank them, so related KCs add theirs.
-    related = nearest(tf_idf(counts), RELATED_KCS).power(2) @ scaled_rows(counts, size)
-    score = (share + related[kc, term]) * weight
+    nearby = largest_in_rows(related, RELATED_KCS).power(2) @ scaled_rows(counts, size)
+    score = (share + nearby[kc, term]) * weight
     # A word that leads some KC's ranking is one of the course's own terms, and so suits a name.
     prominence = np.zeros(len(everywhere))
     np.maximum.at(prominence, term, score / np.bincount(kc, score)[kc])
@@ -158,6 +167,28 @@ def _keywords(words: pl.DataFrame) -> dict[int, list[str]]:
     """For each KC, its first terms, each in the form that it has most often."""
     forms = words.filter(pl.col("rank") < KEYWORDS).group_by("kc", "rank").agg(pl.col("word").mode().min())
     return dict(forms.sort("rank").group_by("kc").agg(pl.col("word").str.to_lowercase()).iter_rows())
+
+
+def _with_borrowed(
+    keywords: dict[int, list[str]], terms: pl.DataFrame, counts: sparse.csr_array, related: sparse.csr_array
+) -> dict[int, list[str]]:
+    """The last keyword gives way to the usual first keyword of related KCs, if the KC's items lack that.
+
+    Items often take the subject of their unit for granted. A KC with too few words to fill its keywords
+    borrows none: its items follow a template, which leaves out only what does not apply.
+    """
+    leads = terms.filter(rank=0).select("kc", "term")
+    written = {term: keywords[kc][0] for kc, term in leads.iter_rows()}
+    lead = np.full(counts.shape[0], -1)
+    lead[leads["kc"]] = leads["term"]
+    led_by = membership(lead, counts.shape[1])
+    support = (related @ led_by) * (related.sign() @ led_by >= LEAST_LENDERS)
+    subjects = largest_in_rows(support * (support >= LEAST_SUPPORT), 1)
+    return keywords | {
+        kc: [*keywords[kc][:-1], written[term]]
+        for kc, term in zip(*subjects.nonzero(), strict=True)
+        if len(keywords[kc]) == KEYWORDS and not counts[kc, term]
+    }
 
 
 def _phrases(words: pl.DataFrame) -> dict[int, list[tuple[str, list[int]]]]:

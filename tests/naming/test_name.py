@@ -52,6 +52,27 @@ def test_keywords_are_ten_different_words_of_the_kcs_own_text(item_text):
     assert all(word.isalpha() and word in text for word in keywords)
 
 
+UNIT = {
+    "light": "In photosynthesis, how do chloroplasts in a leaf absorb light?",
+    "water": "In photosynthesis, why do chloroplasts in a leaf split water?",
+    "sugar": "In photosynthesis, where do chloroplasts in a leaf store sugar?",
+}
+LONG = (
+    "Chloroplasts in a leaf absorb light, split water and store sugar. Count membranes, stacks and pigments."
+)
+
+
+@pytest.mark.parametrize(
+    ("lenders", "text", "borrows"), [(3, LONG, True), (2, LONG, False), (3, LONG.split(".")[0], False)]
+)
+def test_a_wordy_kc_borrows_the_subject_of_several_related_kcs(item_text, lenders, text, borrows):
+    rows = [(kc, kc, question) for kc, question in [*list(UNIT.items())[:lenders], ("new", text)]]
+    kcs = by_id(pl.concat([item_text, pl.DataFrame(rows, item_text.columns, orient="row")]))
+    assert (kcs["new"].keywords[-1] == "photosynthesis") == borrows
+    assert "photosynthesis" not in [*kcs["new"].keywords[:-1], *kcs["k1"].keywords]
+    assert "photosynthesis" not in kcs["new"].name.lower()
+
+
 def test_an_item_on_another_subject_is_not_typical(item_text):
     stray = pl.DataFrame({"item": ["stray"], "kc": ["k3"], "text": ["Conjugate a French verb."]})
     assert sorted(by_id(pl.concat([stray, item_text]))["k3"].typical_items) == ["k3-0", "k3-1", "k3-2"]
