@@ -9,7 +9,7 @@ from kcgraph.cli.options import (
     add_log_options,
     add_model_options,
     add_search_options,
-    add_status_option,
+    add_shared,
     log_options,
     model_options,
     search_options,
@@ -17,7 +17,9 @@ from kcgraph.cli.options import (
     show_progress,
 )
 from kcgraph.graphs.export import FORMATS
-from kcgraph.kt.registry import DEFAULT_TRACER, MASTERED, THRESHOLD_HELP, TRACERS
+from kcgraph.kt.registry import DEFAULT_TRACER, MASTERED, TRACERS
+
+_MAP_HELP = "a run folder, or a map such as prerequisite,dependent rows"
 
 
 def demo_arguments(parser: ArgumentParser) -> None:
@@ -54,30 +56,16 @@ _LEARN_PASSED_ON = (
 
 def learn_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("log", nargs="+", metavar="LOG", help="the answers: one or more files, or a folder")
-    add("--out", required=True, metavar="DIR", help="the folder for the results")
-    add(
-        "--prior",
-        metavar="FILE",
-        help="a rough map, as evidence: prerequisite,dependent[,confidence]",
-    )
-    add("--require", metavar="FILE", help="edges that the graph must have, in the same form")
-    add("--forbid", metavar="FILE", help="edges that it must not have, in the same form")
+    add_shared(parser, "log", "--out")
+    add("--prior", metavar="FILE", help="a rough map, as evidence: prerequisite,dependent[,confidence]")
+    add("--require", metavar="FILE", help="edges that the map must have")
+    add("--forbid", metavar="FILE", help="edges that it must not have")
     add("--verdicts", metavar="FILE", help="the edges that you accepted, rejected or reversed in a report")
-    add("--threshold", type=float, default=MASTERED, metavar="X", help=THRESHOLD_HELP)
     add("--items", metavar="FILE", help="item text, or KC names, for KCs that have only ids")
     add("--tracer", metavar="NAME", help=f"{', '.join(TRACERS)} (default: {DEFAULT_TRACER})")
-    add("--device", default="cpu", help="where a deep tracer trains, such as cuda or mps (default: cpu)")
-    add("--seed", type=int, default=0, metavar="N", help="random seed (default: 0)")
-    add("--resume", action="store_true", help="not needed: a model's replies in DIR are always reused")
-    add(
-        "--repeats",
-        type=int,
-        default=0,
-        metavar="N",
-        help="rerun on N random halves, to see which edges recur",
-    )
-    add("--cluster", metavar="ADDRESS", help="a Dask scheduler to compute on")
+    add("--repeats", type=int, default=0, metavar="N", help="rerun on N random halves of the students")
+    add("--resume", action="store_true", help="not needed: a model's replies are always reused")
+    add_shared(parser, "--threshold", "--device", "--seed", "--cluster")
     add_log_options(parser)
     add_model_options(parser)
     add_search_options(parser)
@@ -114,10 +102,9 @@ def run_draft(args: Namespace) -> None:
 
 def audit_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("log", nargs="+", metavar="LOG", help="the answers: one or more files, or a folder")
-    add("graph", metavar="GRAPH", help="the map: a file with the columns prerequisite and dependent")
+    add_shared(parser, "log")
+    add("graph", metavar="MAP", help=_MAP_HELP)
     add("--out", metavar="FILE", help="write every finding to this CSV file")
-    add("--json", action="store_true", help="print JSON")
     add(
         "--threshold",
         type=float,
@@ -125,7 +112,7 @@ def audit_arguments(parser: ArgumentParser) -> None:
         metavar="P",
         help="the share of right answers from which a student did well on a skill (default: %(default)s)",
     )
-    add("--seed", type=int, default=0, metavar="N", help="random seed (default: 0)")
+    add_shared(parser, "--json", "--seed")
     add_log_options(parser)
 
 
@@ -149,10 +136,10 @@ def run_audit(args: Namespace) -> None:
 
 def explain_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("run", metavar="RUN", help="the --out folder of kcgraph learn")
+    add_shared(parser, "run")
     add("a", metavar="A", help="the skill that may come first, by its id or name")
     add("b", metavar="B", help="the skill that may build on it")
-    add("--json", action="store_true", help="print JSON, with every figure for both directions")
+    add_shared(parser, "--json")
 
 
 def run_explain(args: Namespace) -> None:
@@ -166,10 +153,9 @@ def run_explain(args: Namespace) -> None:
 
 
 def compare_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("found", help="a run folder, or a map such as prerequisite,dependent rows")
-    parser.add_argument("reference", help="the graph to score it against, in either form")
-    add_status_option(parser)
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.add_argument("found", metavar="MAP", help=_MAP_HELP)
+    parser.add_argument("reference", metavar="REFERENCE", help="the map to score it against")
+    add_shared(parser, "--status", "--json")
 
 
 def run_compare(args: Namespace) -> None:
@@ -183,10 +169,10 @@ def run_compare(args: Namespace) -> None:
 
 
 def export_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("run", help="a run folder, or a map such as prerequisite,dependent rows")
+    parser.add_argument("run", metavar="MAP", help=_MAP_HELP)
     parser.add_argument("--out", metavar="FILE", help="where to write (default: standard output)")
     parser.add_argument("--format", type=str.lower, choices=FORMATS, help="default: by the ending of --out")
-    add_status_option(parser)
+    add_shared(parser, "--status")
 
 
 def run_export(args: Namespace) -> None:

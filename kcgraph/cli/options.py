@@ -8,23 +8,48 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from typing import TYPE_CHECKING, Any
 
 from kcgraph.agents.settings import DEFAULT_MAX_CALLS
+from kcgraph.kt.registry import MASTERED, THRESHOLD_HELP
 
 if TYPE_CHECKING:
     from kcgraph.data.options import LogOptions
 
 STATUSES = ("supported", "suggested", "required")
 """As in ``graphs.graph``, which would load NumPy for ``--help``."""
+LLM_HELP = "mock (the default, offline), mock:FILE, openai:MODEL, anthropic:MODEL, local:MODEL"
 _CODES = {
     "right": "a right answer",
     "wrong": "a wrong answer",
     "partial": "half marks",
     "missing": "no answer",
 }
+_SEARCH_OPTIONS = ("population", "generations", "ap", "pf", "nf", "temperature", "prompts")
+_SHARED: dict[str, dict[str, Any]] = {
+    "log": {"nargs": "+", "metavar": "LOG", "help": "students' answers: one or more files, or a folder"},
+    "run": {"metavar": "RUN", "help": "the --out folder of kcgraph learn"},
+    "--out": {"required": True, "metavar": "DIR", "help": "the folder for the results"},
+    "--json": {"action": "store_true", "help": "print the result as JSON"},
+    "--seed": {"type": int, "default": 0, "metavar": "N", "help": "random seed (default: 0)"},
+    "--threshold": {"type": float, "default": MASTERED, "metavar": "P", "help": THRESHOLD_HELP},
+    "--device": {"default": "cpu", "help": "where a deep tracer trains, such as cuda or mps (default: cpu)"},
+    "--cluster": {"metavar": "ADDRESS", "help": "a Dask scheduler to compute on"},
+    "--status": {
+        "action": "append",
+        "choices": STATUSES,
+        "default": [],
+        "help": "use only the edges of this status; may be repeated",
+    },
+}
+
+
+def add_shared(parser: ArgumentParser, *names: str) -> None:
+    """Add arguments that mean the same in several commands."""
+    for name in names:
+        parser.add_argument(name, **_SHARED[name])
 
 
 def add_log_options(parser: ArgumentParser) -> None:
     """Add the flags. The command adds the argument that names the log."""
-    group = parser.add_argument_group("reading the log")
+    group = parser.add_argument_group("log options")
     group.add_argument(
         "--qmatrix",
         metavar="FILE",
@@ -51,7 +76,7 @@ def add_log_options(parser: ArgumentParser) -> None:
             f"--{flag}",
             action="append",
             metavar="CODE",
-            help=f"the file's code for {meaning}; may be repeated",
+            help=f"a code for {meaning}; may be repeated",
         )
     group.add_argument("--encoding", metavar="NAME", help="for files that are not Unicode (default: cp1252)")
 
@@ -82,13 +107,12 @@ def _role_and_name(text: str) -> tuple[str, str]:
 
 def add_model_options(parser: ArgumentParser, *, search: bool = True) -> None:
     """Add the flags. ``search`` is for commands that run the LangGraph search, which can be traced."""
-    group = parser.add_argument_group("language model")
+    group = parser.add_argument_group("model options")
     group.add_argument(
         "--llm",
         default="mock",
         metavar="SPEC",
-        help="mock (the default: offline, by rule), openai:MODEL, anthropic:MODEL, local:MODEL"
-        + (" or replay:FILE" if search else ""),
+        help=f"{LLM_HELP}{' or replay:FILE' if search else ''}",
     )
     group.add_argument("--base-url", metavar="URL", help="the server of a local model")
     group.add_argument(
@@ -111,17 +135,6 @@ def model_options(args: Namespace) -> dict[str, Any]:
     }
 
 
-def add_status_option(parser: ArgumentParser) -> None:
-    """Add the flag. Its value is a list, which is empty for all edges."""
-    parser.add_argument(
-        "--status",
-        action="append",
-        choices=STATUSES,
-        default=[],
-        help="use only the edges of this status; may be repeated (default: all edges)",
-    )
-
-
 def show_progress(message: str) -> None:
     """Print one line of progress."""
     print(message, file=sys.stderr, flush=True)
@@ -132,12 +145,9 @@ def show_json(value: Any) -> None:
     print(json.dumps(value, indent=2, allow_nan=False))
 
 
-_SEARCH_OPTIONS = ("population", "generations", "ap", "pf", "nf", "temperature", "prompts")
-
-
 def add_search_options(parser: ArgumentParser) -> None:
     """Add the flags."""
-    add = parser.add_argument_group("the search and its agents").add_argument
+    add = parser.add_argument_group("search options").add_argument
     add(
         "--population",
         type=int,

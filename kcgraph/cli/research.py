@@ -5,9 +5,11 @@ from dataclasses import fields
 from typing import get_args
 
 from kcgraph.cli.options import (
+    LLM_HELP,
     add_log_options,
     add_model_options,
     add_search_options,
+    add_shared,
     log_options,
     model_options,
     search_options,
@@ -32,7 +34,7 @@ def run_name(args: Namespace) -> None:
 
 
 def discover_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("log", nargs="+", metavar="LOG", help="students' answers; any KC tags are ignored")
+    add_shared(parser, "log")
     parser.add_argument("--out", required=True, metavar="FILE", help="the CSV file of item, kc to write")
     parser.add_argument("--items", metavar="FILE", help="a table of item, text, to group and name by")
     parser.add_argument(
@@ -64,7 +66,7 @@ HELP = {
     "answers": "answers for each student",
     "mechanism": "a prerequisite gates learning, caps success, adds to success, or there are none",
     "growth": "a KC is learned all at once, or a little at a time",
-    "order": "the order of practice; sitting is an exam",
+    "order": "adaptive moves on after three right answers; read a sitting, or exam, with --unordered",
     "items_per_kc": "items for each KC",
     "learning_rate": "share of what is still unknown of a KC that one answer teaches",
     "multi_kc": "share of items that need a second KC",
@@ -76,8 +78,7 @@ HELP = {
 
 
 def simulate_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--out", required=True, metavar="DIR", help="folder for log.csv and truth.csv")
-    parser.add_argument("--seed", type=int, default=0, metavar="N", help="random seed (default: 0)")
+    add_shared(parser, "--out", "--seed")
     for field in fields(CourseSpec):
         flag = "--" + field.name.replace("_", "-")
         if field.type is bool:
@@ -87,6 +88,7 @@ def simulate_arguments(parser: ArgumentParser) -> None:
                 flag,
                 type=type(field.default),
                 choices=get_args(field.type) or None,
+                metavar={int: "N", float: "X"}.get(type(field.default)),
                 default=field.default,
                 help=f"{HELP[field.name]} (default: %(default)s)",
             )
@@ -115,7 +117,7 @@ _EXPERIMENT_PASSED_ON = (
 def experiment_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--truth", required=True, metavar="FILE", help="the true graph: any map, or matrices in a .npy file")
-    add("--out", required=True, metavar="DIR", help="the folder for the results; its finished runs are kept")
+    add_shared(parser, "--out", "--cluster")
     add("--log", nargs="+", metavar="LOG", help="search the loss of these answers, and only score by --truth")
     add("--seeds", type=int, default=5, metavar="N", help="runs of each backend and variant (default: 5)")
     add(
@@ -128,15 +130,13 @@ def experiment_arguments(parser: ArgumentParser) -> None:
     )
     add("--directions-given", action="store_true", help="as in the paper, join a pair only the true way")
     add("--jobs", type=int, metavar="N", help="runs at once (default: one for each core, or 1 with a model)")
-    add("--cluster", metavar="ADDRESS", help="a Dask scheduler to run on")
     add("--dry-run", action="store_true", help="only say about how many calls the study will take")
-    add = parser.add_argument_group("language models").add_argument
+    add = parser.add_argument_group("backends to compare").add_argument
     add(
         "--llm",
         action="append",
         metavar="SPEC",
-        help="mock (the default: offline, by rule), mock:FILE, openai:MODEL, anthropic:MODEL, local:MODEL, "
-        "or replay: and a transcript or an earlier study's folder; may be repeated",
+        help=f"{LLM_HELP}, or replay: and a transcript or a study's folder; may be repeated",
     )
     add("--base-url", metavar="URL", help="the server of the local models")
     add("--max-calls", type=int, metavar="N", help="most calls in one run (default: enough for all agents)")

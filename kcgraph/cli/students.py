@@ -4,21 +4,15 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 from pathlib import Path
 
-from kcgraph.cli.options import add_log_options, log_options, show_json, show_progress
-from kcgraph.kt.registry import DEFAULT_PREDICTOR, MASTERED, THRESHOLD_HELP, TRACERS
+from kcgraph.cli.options import add_log_options, add_shared, log_options, show_json, show_progress
+from kcgraph.kt.registry import DEFAULT_PREDICTOR, TRACERS
 from kcgraph.planning import GROUP_SIZE
 
 
 def plan_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add(
-        "log",
-        nargs="+",
-        metavar="LOG",
-        help="the class's answers: a file for each quiz, a folder, or one log",
-    )
+    add_shared(parser, "log", "--out")
     add("--map", metavar="FILE", help="which skills build on which: prerequisite,dependent rows, or a run")
-    add("--out", required=True, metavar="DIR", help="folder for class.html, and its tables as CSV")
     add(
         "--group-size",
         type=int,
@@ -26,7 +20,7 @@ def plan_arguments(parser: ArgumentParser) -> None:
         metavar="N",
         help="most students in a group (default: %(default)s)",
     )
-    add("--threshold", type=float, default=MASTERED, metavar="P", help=THRESHOLD_HELP)
+    add_shared(parser, "--threshold")
     add_log_options(parser)
 
 
@@ -48,11 +42,10 @@ def run_plan(args: Namespace) -> None:
 
 
 def check_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("log", nargs="+", metavar="LOG", help="students' answers: files or a folder")
+    add_shared(parser, "log", "--json")
     parser.add_argument(
         "--template", metavar="FILE", help="write a Q-matrix to fill in, with a row for each item"
     )
-    parser.add_argument("--json", action="store_true", help="print the result as JSON")
     add_log_options(parser)
 
 
@@ -72,10 +65,9 @@ def run_check(args: Namespace) -> None:
 
 
 def diagnose_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("run", help="the --out folder of kcgraph learn")
+    add_shared(parser, "run", "--json")
     parser.add_argument("--student", metavar="ID", help="one student (default: the class, by root cause)")
     parser.add_argument("--kc", help="explain only this KC, given by its id or name")
-    parser.add_argument("--json", action="store_true", help="print JSON")
     parser.add_argument("--log", nargs="+", help="diagnose the students of this log, without learning again")
     add_log_options(parser)
 
@@ -92,8 +84,8 @@ def run_diagnose(args: Namespace) -> None:
 
 def trace_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("log", nargs="+", metavar="LOG", help="answers to fit on or, with --load, to score")
-    add("--out", metavar="DIR", help="folder for the model, predictions.csv, mastery.csv and blame.csv")
+    add_shared(parser, "log")
+    add("--out", metavar="DIR", help="save the model and its tables here")
     add("--test", nargs="+", metavar="LOG", help="answers to predict (default: a fifth of LOG's students)")
     add("--model", metavar="NAME", help=f"one of {', '.join(TRACERS)} (default: {DEFAULT_PREDICTOR})")
     add("--load", metavar="DIR", help="score LOG with the model saved in this folder, without fitting")
@@ -104,12 +96,9 @@ def trace_arguments(parser: ArgumentParser) -> None:
     add(
         "--drop-cheating",
         action="store_true",
-        help="leave out who struggles, then solves harder items at once",
+        help="leave out students who struggle, then solve harder items at once",
     )
-    add("--threshold", type=float, default=MASTERED, metavar="P", help=THRESHOLD_HELP)
-    add("--seed", type=int, default=0, metavar="N", help="random seed (default: 0)")
-    add("--device", default="cpu", help="where a deep model trains, such as cuda or mps (default: cpu)")
-    add("--json", action="store_true", help="print the figures as JSON")
+    add_shared(parser, "--threshold", "--seed", "--device", "--json")
     add_log_options(parser)
 
 
