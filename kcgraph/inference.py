@@ -15,6 +15,7 @@ from kcgraph.agents.caller import Caller
 from kcgraph.agents.interview import Interview
 from kcgraph.agents.team import Steering
 from kcgraph.arrays import Pair
+from kcgraph.data.digest import digest
 from kcgraph.data.log import AnyLog, Log, RemoteLog
 from kcgraph.data.sampling import enough, shuffled
 from kcgraph.evidence.answers.findings import Findings
@@ -54,23 +55,13 @@ class Job:
     @cached_property
     def answers_digest(self) -> str:
         """The same for any two files that are read as the same answers. No student's id goes into it."""
-        return self.log.apply(_digest)
+        return digest(self.log)
 
     @property
     def fingerprint(self) -> str:
         """What a replayed run must share with the recorded one."""
         parts = [self.answers_digest, self.names, self.descriptions]
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
-
-
-def _digest(log: Log) -> str:
-    digest = hashlib.sha256(json.dumps([log.kcs, log.ordered]).encode())
-    for values in (log.student_start, log.item, log.tag_start, log.tag_kc):
-        digest.update(np.ascontiguousarray(values, "<i4").data)
-    digest.update(np.ascontiguousarray(log.correct, "<f4").data)
-    if log.code is not None:
-        digest.update(json.dumps(log.code.tolist()).encode())
-    return digest.hexdigest()
 
 
 @dataclass(frozen=True, eq=False)

@@ -101,7 +101,7 @@ def learn(
         Thread(target=import_module, args=["kcgraph.agents.machine"]).start()
         progress("Reading the answers")
         answers = workers.read_log(log, options, progress)
-        answers.apply(require_enough)
+        require_enough(answers)
         job = _job(answers, items, prior, require, forbid, verdicts)
         job = replace(job, seed=seed, device=device, steering=steering)
         asking: dict[str, Any] = {
@@ -159,7 +159,7 @@ def _job(
     if items is not None:
         from kcgraph.naming.glossary import name_log_kcs
 
-        named = name_log_kcs(items, log.apply(examples))
+        named = name_log_kcs(items, examples(log))
         names, descriptions, notes = named.names, named.descriptions, [*notes, named.note]
     by_id = dict(zip(log.kcs, names, strict=True))
     constraints = Constraints.read(require, forbid, log.kcs, by_id, verdicts)
@@ -173,7 +173,7 @@ def _graph(
 ) -> KCGraph:
     """The KCs and edges by id, with their figures."""
     ids, students = job.log.kcs, dict(measured.mastery["kc"].value_counts().iter_rows())
-    answers = job.log.apply(answers_per_kc).tolist()
+    answers = answers_per_kc(job.log).tolist()
     kcs = tuple(
         KC(kc, name, students.get(kc, 0), count, thin=students.get(kc, 0) < THIN_STUDENTS)
         for kc, name, count in zip(ids, job.names, answers, strict=True)

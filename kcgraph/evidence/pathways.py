@@ -12,7 +12,8 @@ import numpy as np
 
 from kcgraph.arrays import Floats, Ints, spans
 from kcgraph.data.log import AnyLog, Log
-from kcgraph.data.sampling import split
+from kcgraph.data.sampling import enough, parts, split
+from kcgraph.data.sufficiency import answers_per_kc
 from kcgraph.evidence.pair_sums import pair_sums
 from kcgraph.evidence.source import Features
 from kcgraph.graphs.dag import find_cycle
@@ -50,8 +51,8 @@ class Pathways:
         """Find them a shard at a time."""
         kcs, groups, rows = len(log.kcs), split(log, np.arange(len(log.students))), []
         moves = np.zeros(2 * kcs**2, np.float32)
-        parts = workers.map(_shard_rows, log.of_groups(groups))
-        for students, (student, kc, moment, success, codes) in zip(groups, parts, strict=True):
+        found = workers.map(_shard_rows, log.of_groups(groups))
+        for students, (student, kc, moment, success, codes) in zip(groups, found, strict=True):
             rows.append((students[student], kc, moment + log.student_start[students[0]], success))
             np.add.at(moves, codes, np.float32(1))
         student, kc, moment, success = map(np.concatenate, zip(*rows, strict=True))
@@ -102,12 +103,12 @@ def _shard_rows(log: Log) -> tuple[Ints, Ints, Ints, Floats, Ints]:
 
 def pathway_features(log: AnyLog, pathways: Pathways) -> Features | None:
     """By the order where the log has a real one, or else by attempts. None where there is neither."""
-    is_ordered = log.ordered and not log.apply(_is_listing)
+    is_ordered = log.ordered and not _is_listing(log)
     if not is_ordered and pathways.met.min() == len(log.students):
         return None
     both, met = pathways.both, pathways.met
     covariance, z = _beyond_activity(pathways)
-    together = np.clip(z / 2 - 1, 0, 1) * (1 - log.apply(_share_items))
+    together = np.clip(z / 2 - 1, 0, 1) * (1 - _share_items(log))
     share = together * both / (met + FEW_STUDENTS)
     shares = [-np.log(1.02 - share), np.log(share.T + 0.02)]
     if is_ordered:
@@ -173,32 +174,51 @@ def _beyond_activity(pathways: Pathways) -> tuple[Floats, Floats]:
     return excess, excess / np.sqrt(variance * size @ variance.T + 1)
 
 
-def _share_items(log: Log) -> Floats:
+def _share_items(log: AnyLog) -> Floats:
     """The share of either KC's answers that have both. Such KCs are attempted together by design."""
-    tags = np.flatnonzero((np.diff(log.tag_start) > 1)[log.tag_answer])
-    row = np.unique(log.tag_answer[tags], return_inverse=True)[1]
-    shares = pair_sums(row, log.tag_kc[tags], np.ones(len(tags)), len(log.kcs))
-    shares /= np.maximum(np.bincount(log.tag_kc, minlength=len(log.kcs)), 1)
+    both = np.zeros((len(log.kcs), len(log.kcs)))
+    for counted in parts(log, _tagged_together):
+        for pairs, counts in counted:
+            both.ravel()[pairs] += counts
+    shares = ((both + np.triu(both, 1).T) / np.maximum(answers_per_kc(log), 1)).astype(np.float32)
     return np.minimum(2 * np.maximum(shares, shares.T), 1)
 
 
-def _is_listing(log: Log) -> bool:
+def _tagged_together(log: Log) -> list[tuple[Ints, Ints]]:
+    """The pairs of KCs that share answers, and how many, for each distance between their tags."""
+    counted: list[tuple[Ints, Ints]] = []
+    sizes = np.diff(log.tag_start)
+    shared = np.flatnonzero((sizes > 1)[log.tag_answer])
+    answer, kc = log.tag_answer[shared], log.tag_kc[shared].astype(int)
+    for lag in range(sizes.max()):
+        tags = np.flatnonzero(answer[: len(answer) - lag] == answer[lag:])
+        pairs = kc[tags] * len(log.kcs) + kc[tags + lag]
+        counted.append(np.unique(pairs, return_counts=True))
+    return counted
+
+
+def _is_listing(log: AnyLog) -> bool:
     """Whether the order is that of an exam paper, or of a file sorted by some key of its items or KCs."""
     if log.item_quizzes:
         return False
-    if log.time is not None:
-        lasted = log.time[log.student_start[1:] - 1] - log.time[log.student_start[:-1]]
-        if np.median(lasted) >= _DAY:
-            return False
+    first = log.of_students(enough(log, np.arange(len(log.students)), _ANSWERS_CHECKED))
+    if first.time is not None and np.median(np.concatenate(list(parts(log, _time_spans)))) >= _DAY:
+        return False
     head = np.arange(min(len(log), _ANSWERS_CHECKED))
-    student, item = log.student[head], log.item[head]
+    student, item = first.student[head], first.item[head]
     # With no item column, each KC stands as one item, and one answer on each is no sign of an exam.
     complete = len(log.items) > len(log.kcs) and len(log) >= 0.9 * len(log.students) * len(log.items)
     if complete and np.bincount(student * len(log.items) + item).max() == 1:
         return True
-    single = head[log.tag_start[head + 1] - log.tag_start[head] == 1]
-    by_kc = log.time is None and _is_rigid(student[single], log.tag_kc[log.tag_start[single]])
+    single = head[first.tag_start[head + 1] - first.tag_start[head] == 1]
+    by_kc = first.time is None and _is_rigid(student[single], first.tag_kc[first.tag_start[single]])
     return by_kc or _is_rigid(student, item)
+
+
+def _time_spans(log: Log) -> Floats:
+    """(students,) From each one's first answer to their last, in a log that has times."""
+    time = np.asarray(log.time)
+    return time[log.student_start[1:] - 1] - time[log.student_start[:-1]]
 
 
 def _is_rigid(student: Ints, value: Ints) -> bool:

@@ -14,10 +14,10 @@ from typing import Any, Self
 import numpy as np
 
 from kcgraph.arrays import Bools, Floats, GroupedSums, Ints, logit, sigmoid
-from kcgraph.data.log import Log
-from kcgraph.data.sampling import enough, shards, shuffled
+from kcgraph.data.log import AnyLog, Log
+from kcgraph.data.sampling import enough, shards, shuffled, total
 from kcgraph.kt.chain import Chains, Dynamics, backward, forward
-from kcgraph.kt.tracer import FitOptions, Trace, Tracer, mean_over_tags, positions
+from kcgraph.kt.tracer import FitOptions, Trace, Tracer, item_totals, kc_totals, mean_over_tags, positions
 from kcgraph.workers import threads
 
 GUESS, KNOW, START, LEARN, FORGET = range(5)
@@ -285,15 +285,12 @@ class MasteryTracer(Tracer):
         return cls(tuple(settings["items"]), tuple(settings["kcs"]), parameters, arrays["item_rate"])
 
 
-def item_rates(log: Log) -> Floats:
+def item_rates(log: AnyLog) -> Floats:
     """(items,) Each item's success rate, shrunk toward that of its KCs."""
-    kcs, items, overall = len(log.kcs), len(log.items), log.correct.mean()
-    kc_right = np.bincount(log.tag_kc, log.correct[log.tag_answer], kcs)
-    kc_rate = (kc_right + PRIOR_ANSWERS * overall) / (np.bincount(log.tag_kc, minlength=kcs) + PRIOR_ANSWERS)
-    answers = np.bincount(log.item, minlength=items)
-    usual = np.bincount(log.item, mean_over_tags(log, kc_rate[log.tag_kc]), items) / np.maximum(answers, 1)
-    usual[answers == 0] = overall
-    right = np.bincount(log.item, log.correct, items)
+    overall = np.float32(total(log, lambda part: part.correct.sum(dtype=float)) / len(log))
+    answers, right = kc_totals(log)
+    answers, right, usual = item_totals(log, (right + PRIOR_ANSWERS * overall) / (answers + PRIOR_ANSWERS))
+    usual = np.divide(usual, answers, out=np.full(len(answers), overall, float), where=answers > 0)
     return ((right + PRIOR_ANSWERS * usual) / (answers + PRIOR_ANSWERS)).astype(np.float32)
 
 

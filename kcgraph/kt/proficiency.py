@@ -8,9 +8,9 @@ the likelihood, and mastery is the posterior mean. docs/students.md has the equa
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -32,7 +32,17 @@ from kcgraph.kt.records import (
     weighed,
 )
 from kcgraph.kt.roots import Histories, RootModel
-from kcgraph.kt.tracer import UNSEEN, Estimate, FitOptions, Trace, Tracer, mean_over_tags, positions
+from kcgraph.kt.tracer import (
+    UNSEEN,
+    Estimate,
+    FitOptions,
+    Trace,
+    Tracer,
+    item_totals,
+    kc_totals,
+    mean_over_tags,
+    positions,
+)
 
 RATES = np.array([[0.1], [0.3], [0.55], [0.8], [0.97]], np.float32)
 _LOG_RIGHT, _LOG_WRONG = np.log(RATES), np.log(1 - RATES)
@@ -92,11 +102,9 @@ class ProficiencyTracer(Tracer):
     @classmethod
     def fit(cls, log: AnyLog, options: FitOptions) -> Self:
         """It needs only totals and samples, so the log may stay on a cluster."""
-        answers, right = log.apply(_kc_totals)
+        answers, right = kc_totals(log)
         model = cls.from_counts(log.kcs, answers, right, options.edges, log.ordered)
-        model = replace(
-            model, items=log.items, item_rate=log.apply(partial(_item_rates, kc_rate=model.kc_rate))
-        )
+        model = replace(model, items=log.items, item_rate=_item_rates(log, model.kc_rate))
         model = model._refitted(log, options.seed)
         return model._with_roots(log, options.seed) if options.root_causes else model
 
@@ -309,30 +317,10 @@ def bridged(edges: Mapping[tuple[str, str], float], answered: set[str]) -> dict[
     return dict(sorted(joined.items()))
 
 
-def _totals(log: Log, size: int, columns: Callable[[Log], tuple[np.ndarray, ...]]) -> Floats:
-    """(columns, size) The count of each value of the first column, and the sums of the others by it.
-
-    It goes a few students at a time, so as to copy no column of the whole log.
-    """
-    totals: Any = 0.0
-    for shard in shards(log, _FIT_ANSWERS):
-        key, *values = columns(shard)
-        totals = totals + np.array([np.bincount(key, value, size) for value in (None, *values)])
-    return totals
-
-
-def _kc_totals(log: Log) -> Floats:
-    """(2, KCs) The answers on each KC, and the right ones."""
-    return _totals(log, len(log.kcs), lambda part: (part.tag_kc, part.correct[part.tag_answer]))
-
-
-def _item_rates(log: Log, kc_rate: Floats) -> Floats:
+def _item_rates(log: AnyLog, kc_rate: Floats) -> Floats:
     """(items + 1,) Each item's success rate, shrunk toward that of its KCs."""
-    items = len(log.items) + 1
-    answers, right, usual = _totals(
-        log, items, lambda part: (part.item, part.correct, mean_over_tags(part, kc_rate[part.tag_kc]))
-    )
-    usual = np.divide(usual, answers, out=np.full(items, np.nan), where=answers > 0)
+    answers, right, usual = np.pad(item_totals(log, kc_rate), [(0, 0), (0, 1)])
+    usual = np.divide(usual, answers, out=np.full(len(answers), np.nan), where=answers > 0)
     return ((right + _ITEM_PRIOR_ANSWERS * usual) / (answers + _ITEM_PRIOR_ANSWERS)).astype(np.float32)
 
 

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from kcgraph.arrays import Floats, Ints, logit, sigmoid
-from kcgraph.data.log import Log
+from kcgraph.data.log import AnyLog, Log
+from kcgraph.data.sampling import total
 from kcgraph.kt.practice import NEVER, Practice
 from kcgraph.progress import Progress, silent
 
@@ -155,6 +156,30 @@ def mean_over_tags(log: Log, values: Floats) -> Floats:
         return values
     counts = np.diff(log.tag_start).astype(values.dtype)
     return (np.add.reduceat(values, log.tag_start[:-1]).T / counts).T
+
+
+def kc_totals(log: AnyLog) -> Floats:
+    """(2, KCs) The answers on each KC, and the right ones."""
+    return _totals(log, len(log.kcs), lambda part: (part.tag_kc, part.correct[part.tag_answer]))
+
+
+def item_totals(log: AnyLog, kc_rate: Floats) -> Floats:
+    """(3, items) The answers to each item, the right ones, and the right ones that its KCs' rates predict."""
+    return _totals(
+        log,
+        len(log.items),
+        lambda part: (part.item, part.correct, mean_over_tags(part, kc_rate[part.tag_kc])),
+    )
+
+
+def _totals(log: AnyLog, size: int, columns: Callable[[Log], tuple[np.ndarray, ...]]) -> Floats:
+    """(columns, size) The count of each value of the first column, and the sums of the others by it."""
+
+    def of_part(part: Log) -> Floats:
+        key, *values = columns(part)
+        return np.array([np.bincount(key, value, size) for value in (None, *values)])
+
+    return total(log, of_part)
 
 
 def _newcomers(log: Log) -> Log:

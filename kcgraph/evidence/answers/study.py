@@ -9,7 +9,7 @@ import numpy as np
 
 from kcgraph.arrays import Ints, Pair
 from kcgraph.data.log import AnyLog, Log
-from kcgraph.data.sampling import hold_out
+from kcgraph.data.sampling import hold_out, total
 from kcgraph.data.sufficiency import AMPLE_STUDENTS, students_per_kc
 from kcgraph.evidence.answers.findings import Findings
 from kcgraph.kt.tracer import FitOptions
@@ -36,7 +36,7 @@ def study(log: AnyLog, forbidden: Collection[Pair], options: FitOptions, workers
     evidence away.
     """
     students, studies = hold_out(log, options.seed), []
-    if not log.ordered or log.apply(_is_mostly_sittings):
+    if not log.ordered or total(log, _tied_answers) > (len(log) - 1) / 2:
         studies.append(_as_exam(log.whole(), students, forbidden, options))
     if log.ordered:
         from kcgraph.evidence.answers.ordered.evidence import ordered_findings
@@ -44,7 +44,7 @@ def study(log: AnyLog, forbidden: Collection[Pair], options: FitOptions, workers
         findings, of_training = ordered_findings(log, students, forbidden, workers, options.progress)
         studies.append(Study(findings, students, of_training))
     best = max(studies, key=lambda studied: len(studied.findings.supported))
-    if best.findings.supported or (typical := log.apply(_typical_students)) >= AMPLE_STUDENTS:
+    if best.findings.supported or (typical := _typical_students(log)) >= AMPLE_STUDENTS:
         return best
     reason = (
         f"The answers alone show no prerequisite, and may be too few to show one: a typical skill was "
@@ -65,13 +65,14 @@ def _as_exam(
     )
 
 
-def _is_mostly_sittings(log: Log) -> bool:
-    return log.time is not None and bool(
-        np.mean((np.diff(log.time) == 0) & (np.diff(log.student) == 0)) > 0.5
-    )
+def _tied_answers(log: Log) -> int:
+    """How many answers have the student and the time of the one before."""
+    if log.time is None:
+        return 0
+    return int(np.count_nonzero((log.time[1:] == log.time[:-1]) & (log.student[1:] == log.student[:-1])))
 
 
-def _typical_students(log: Log) -> int:
+def _typical_students(log: AnyLog) -> int:
     """The median, over the KCs that were answered, of how many students answered one."""
     students = students_per_kc(log)
     return int(np.median(students[students > 0]))

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from kcgraph.arrays import Bools, Floats, Ints, Pair, logit, sigmoid
-from kcgraph.data.log import Log
+from kcgraph.data.log import AnyLog, Log
+from kcgraph.data.sampling import parts
 from kcgraph.evidence.answers.ordered.sums import (
     CARRY_OVER,
     EXPOSURE,
@@ -245,14 +246,20 @@ class Directions:
         )
 
 
-def is_one_skill(log: Log, pair: Pair) -> bool:
+def is_one_skill(log: AnyLog, pair: Pair) -> bool:
     """Whether an answer on one KC foretells the next on the other about as well as the next on itself."""
-    tags = np.flatnonzero(np.isin(log.tag_kc, pair))
+    same, last, other = np.hstack(list(parts(log, lambda part: _around_switches(part, pair))))
+    last = last - last.sum() / max(len(last), 1)
+    return bool(last @ other > ONE_SKILL * last @ same)
+
+
+def _around_switches(log: Log, pair: Pair) -> Floats:
+    """(3, switches) The results of two answers in a row on one KC of a pair, and of the next on the other."""
+    tags = np.flatnonzero((log.tag_kc == pair[0]) | (log.tag_kc == pair[1]))
     kc, answer = log.tag_kc[tags], log.tag_answer[tags]
-    student, correct = log.student[answer], log.correct[answer]
+    student = log.student[answer]
     turns = np.flatnonzero((student[2:] == student[:-2]) & (kc[:-2] == kc[1:-1]) & (kc[1:-1] != kc[2:]))
-    last = correct[turns + 1] - correct[turns + 1].sum() / max(len(turns), 1)
-    return bool(last @ correct[turns + 2] > ONE_SKILL * last @ correct[turns])
+    return log.correct[answer[turns + np.arange(3)[:, None]]]
 
 
 def _mixture_share(log_ratios: Floats, usual: float) -> float:

@@ -98,7 +98,7 @@ class _Cohort:
         self._allowed = np.ones((kcs, kcs), bool)
         self._allowed[_indices(forbidden)] = False
         fitted = enough(log, students, max(FITTED_ANSWERS, FITTED_ANSWERS_PER_KC * kcs))
-        sample, course = log.of_students(fitted), log.apply(Norms.of)
+        sample, course = log.of_students(fitted), Norms.of(log)
         logs = list(workers.keep(shortened, shards(log, SHARD_ANSWERS * 2 // 3, fitted)))
         self._model = Model.without_edges(sample, list(workers.map(course.cells, logs)))
         self._habits, self._shard_of = Habits.of(sample), partial(Shard.of, course, self._model.parameters)
@@ -195,7 +195,7 @@ class _Turn:
         alike = np.maximum(self._square(sigmoid(alone)) * both, self._square(carries_over))
         is_twin = (alike > LIKELY_TWINS) & (evidence.effects.effect > TWIN_Z * evidence.effects.error)
         twins: dict[Pair, Twinship] = {
-            (a, b): "same skill" if log.apply(partial(is_one_skill, pair=(a, b))) else "mutual"
+            (a, b): "same skill" if is_one_skill(log, (a, b)) else "mutual"
             for a, b in np.argwhere(np.triu(is_twin | is_twin.T)).tolist()
         }
         return replace(findings, twins=twins)

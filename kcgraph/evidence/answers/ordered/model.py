@@ -14,7 +14,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from kcgraph.arrays import Floats, Ints, Pair, logit, sigmoid
-from kcgraph.data.log import Log
+from kcgraph.data.log import AnyLog, Log
+from kcgraph.data.sampling import total
 from kcgraph.evidence.answers.support import padded
 from kcgraph.graphs.dag import digraph
 from kcgraph.kt.chain import Chains, backward, forward
@@ -71,16 +72,21 @@ class Norms:
     """(2, classes, kcs) How far a class's answers add up to more than the usual rate, and their number."""
 
     @classmethod
-    def of(cls, log: Log) -> Norms:
+    def of(cls, log: AnyLog) -> Norms:
         names = sorted(set(log.student_classes.values()))
         rows = {name: row for row, name in enumerate(names)}
-        course = cls(item_rates(log), len(log.tag_kc) > len(log), rows, np.empty(0))
+        course = cls(item_rates(log), total(log, lambda part: len(part.tag_kc)) > len(log), rows, np.empty(0))
         if len(names) < 2:
             return replace(course, classes={})
-        key = course._class_of(log)[log.student[log.tag_answer]] * len(log.kcs) + log.tag_kc
-        surplus = (log.correct - course.item_rate[log.item])[log.tag_answer]
-        sums = [np.bincount(key, weights, (len(names) + 1) * len(log.kcs)) for weights in (surplus, None)]
-        return replace(course, class_surplus=np.reshape(sums, (2, -1, len(log.kcs))))
+        return replace(course, class_surplus=total(log, course._class_surplus))
+
+    def _class_surplus(self, log: Log) -> Floats:
+        key = self._class_of(log)[log.student[log.tag_answer]] * len(log.kcs) + log.tag_kc
+        surplus = (log.correct - self.item_rate[log.item])[log.tag_answer]
+        sums = [
+            np.bincount(key, weights, (len(self.classes) + 1) * len(log.kcs)) for weights in (surplus, None)
+        ]
+        return np.reshape(sums, (2, -1, len(log.kcs)))
 
     def cells(self, log: Log) -> Cells:
         """The cells of a shard, with no prerequisites. A covariate uses none of the student's later answers.
