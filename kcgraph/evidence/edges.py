@@ -1,4 +1,8 @@
-"""From the search's optimum to the direct edges of the map, and what stands behind each."""
+"""From the search's optimum to the direct edges of the map, and what stands behind each.
+
+A supported edge keeps at least the answers' own confidence. Where a path implies an edge, the weakest of them
+goes, but no guess goes for another guess.
+"""
 
 from __future__ import annotations
 

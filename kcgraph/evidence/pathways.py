@@ -1,6 +1,11 @@
 """Pathways: which KC students come from when they start another, or else who attempts what.
 
 They show what is taught or chosen first, which may not be what is needed first.
+
+With an order, they count how often B is started straight after A or soon after it, beyond chance; returns
+from B to A, which mark siblings; and who attempts both. With none, they ask whether attempting B predicts
+attempting A, given all other KCs, and whether those who went on had done well. Each pathway is read beside
+its rivals for the same KC. Sorted files and exam papers give nothing.
 """
 
 from __future__ import annotations

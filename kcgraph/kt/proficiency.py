@@ -2,7 +2,14 @@
 
 That chance is one of five ``RATES``. Its prior is tilted by the ``FEATURES`` of the student and the KC, and
 always keeps a little weight on the two extremes. Their answers on the KC, the recent ones counting most, are
-the likelihood, and mastery is the posterior mean. docs/students.md has the equations.
+the likelihood, and mastery is the posterior mean.
+
+    prior(r)      = softmax(a[r] + r * (w . x)), plus ``_SURPRISE``
+    likelihood(r) = r^R * (1 - r)^F
+
+R and F sum the right and wrong answers, each counting ``DECAY`` of the next; an exam's share that weight
+evenly. Partial credit adds to both, and a wrong answer is shared among its KCs. a and w are fitted to predict
+each answer from earlier ones.
 """
 
 from __future__ import annotations

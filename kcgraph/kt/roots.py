@@ -11,6 +11,9 @@ The messages are exact on a graph with no loops, except that they take no accoun
 A *record* is one student's answers on one KC, and a *link* joins it to their record on a prerequisite. A
 record's *slots* are its start, its latest answers, and the end of the log; an exam's answers share one slot.
 An axis named ``gate`` is (shut, open), and one named ``learned`` is (no, yes).
+
+The figure is multiplied by the chance, from mastery, that the KC is lacking. A KC that few ever learn is
+doubted, as the graph may lack one of its prerequisites.
 """
 
 from __future__ import annotations

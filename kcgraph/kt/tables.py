@@ -1,4 +1,8 @@
-"""What a tracer finds, as tables: mastery, predictions and blame."""
+"""What a tracer finds, as tables: mastery, predictions and blame.
+
+A KC's state is unknown with no answer on it; with one or two, and the threshold within a standard deviation
+of mastery; or with none that bears the verdict out.
+"""
 
 from collections.abc import Iterable
 from dataclasses import replace

@@ -1,4 +1,8 @@
-"""Simulated courses, whose prerequisite graph and hidden mastery are known."""
+"""Simulated courses, whose prerequisite graph and hidden mastery are known.
+
+A KC has up to three prerequisites among the twelve taught before it. Students differ in ability, which moves
+their start, their learning and their success. Ids are shuffled.
+"""
 
 from __future__ import annotations
 

@@ -1,7 +1,12 @@
-"""What answers that have no order say of every pair of KCs. docs/exams.md has the equations.
+"""What answers that have no order say of every pair of KCs.
 
 Gates between KCs give the map. But KCs of one topic go together too, and a gate between them predicts well,
 so a link is supported only as far as no other cause fits it.
+
+Sets of prerequisites score their gain in log-likelihood, for the rule of support. Ability and the
+prerequisites' mastery come from the student's other answers, so a shared item cannot link two KCs. A link's
+chance is then multiplied by the posterior that a gate made it, with the causes' shares learned from all
+links.
 """
 
 from __future__ import annotations
