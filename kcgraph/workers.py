@@ -4,14 +4,11 @@ from __future__ import annotations
 
 import warnings
 from collections import deque
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
-from copy import copy
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import partial
-from itertools import cycle
-from operator import attrgetter
 from os import cpu_count
 from pkgutil import resolve_name
 from typing import Any, TypeVar
@@ -19,8 +16,7 @@ from typing import Any, TypeVar
 from threadpoolctl import threadpool_limits
 
 from kcgraph import __version__
-from kcgraph.data.log import AnyLog, Log, RemoteLog
-from kcgraph.data.parquet import ParquetLog
+from kcgraph.data.log import AnyLog
 from kcgraph.data.read import LogOptions, LogSource, read_log
 from kcgraph.errors import KcgraphError
 from kcgraph.progress import Progress
@@ -53,13 +49,14 @@ class Workers:
 
     def read_log(self, source: LogSource, options: LogOptions, progress: Progress) -> AnyLog:
         """The log. Parquet files that every worker of a cluster can see are read there, and stay there."""
-        if (
-            self.client is not None
-            and (files := ParquetLog.of(source, options))
-            and (own := files.versions())
-        ):
-            if all(found == own for found in self.client.run(files.versions).values()):
-                return _read_on_worker(self.client, files)
+        if self.client is None:
+            return read_log(source, **options)
+        from kcgraph.data.parquet import ParquetLog
+
+        if (files := ParquetLog.of(source, options)) and (own := files.versions()):
+            seen = self.client.run(files.versions)
+            if all(found == own for found in seen.values()):
+                return files.read(len(seen), partial(_submit_at, self.client, sorted(seen)), progress)
             progress("Not every worker has the same files at the same paths, so they are read here")
         return read_log(source, **options)
 
@@ -165,30 +162,12 @@ def _gather(client: Any, function: Callable[[Any], Any], values: Iterable[Any]) 
         yield futures.popleft().result()
 
 
-def _read_on_worker(client: Any, files: ParquetLog) -> RemoteLog:
-    """One worker reads all the files, and if it is lost, another does.
+def _submit_at(
+    client: Any, workers: Sequence[str], place: int, function: Callable[..., Any], *values: Any
+) -> Any:
+    """Start a task on one of these workers or, if that one is lost, on another.
 
-    The reader decides from all rows who is who, which rows are copies and whether their order is time.
-    Parts that were read apart could be read differently, and give another graph than a local run.
+    Left to itself, Dask spreads many small tasks evenly, and so copies the answers to every worker.
     """
-    future = client.submit(files.read, pure=False)
-    submit = partial(_submit_beside, client, future)
-    outline = attrgetter(*(field.name for field in fields(RemoteLog)[:-3]))
-    return RemoteLog(*submit(outline).result(), future, submit, partial(_deal, client))  # type: ignore[call-arg]
-
-
-def _submit_beside(client: Any, log: Any, function: Callable[[Log], Any]) -> Any:
-    # Left to itself, Dask spreads many small tasks evenly, and so copies the log to every worker.
-    return _submit_to(client, client.who_has([log]).get(log.key, ()), function, log)
-
-
-def _deal(client: Any, futures: Iterable[Any]) -> Iterator[Any]:
-    """Move results to the workers in turn. Dask would leave them, and all work on them, where they are."""
-    places = cycle([[worker] for worker in client.nthreads()] or [[]])
-    return (_submit_to(client, next(places), copy, future) for future in futures)
-
-
-def _submit_to(client: Any, workers: Collection[str], function: Callable[[Any], Any], value: Any) -> Any:
-    """If these workers are lost, another takes the task."""
-    wish = {"workers": list(workers), "allow_other_workers": True} if workers else {}
-    return client.submit(function, value, pure=False, **wish)
+    wish = [workers[place % len(workers)]]
+    return client.submit(function, *values, pure=False, workers=wish, allow_other_workers=True)

@@ -33,6 +33,10 @@ class NotALogError(KcgraphError):
     """A table holds no answers that kcgraph understands. In a folder or workbook it is left out."""
 
 
+class NeedsEveryRowError(Exception):
+    """A log cannot be read in pieces. The message is a clause that says why."""
+
+
 @dataclass
 class Part:
     """One table of a log."""
@@ -88,7 +92,9 @@ class Answers:
     students: pl.Series = field(default_factory=pl.Series)
     """The sorted ids, once ``student`` is an index into them."""
     pool: Pool = _alone
-    """Whatever is concluded from the answers of several students goes through this."""
+    """Once the answers are sorted, whatever is concluded from several students goes through this."""
+    is_excerpt: bool = False
+    """Whether some files have only the rows that stand for the others. See ``need_every_row``."""
 
     def __sizeof__(self) -> int:
         """Dask goes by this when it chooses between moving answers and moving a task."""
@@ -142,6 +148,11 @@ class Answers:
         self.remove(role)
         for part in self.parts:
             part.columns.pop(role, None)
+
+    def need_every_row(self, reason: str) -> None:
+        """A step must call this before it counts or compares rows that an excerpt would lack."""
+        if self.is_excerpt:
+            raise NeedsEveryRowError(reason)
 
     def totals(self, *counts: Any) -> list[int]:
         """Some counts in the frame, added up over the whole log."""
@@ -370,6 +381,7 @@ def joined(every: Sequence[Answers]) -> Answers:
         [note for answers in every for note in answers.notes],
         ordered=all(answers.ordered for answers in every),
         kc_names={kc: name for answers in every for kc, name in answers.kc_names.items()},
+        is_excerpt=any(answers.is_excerpt for answers in every),
     )
 
 

@@ -7,7 +7,7 @@ import polars as pl
 from kcgraph.data import names
 from kcgraph.data.answers import Answers
 from kcgraph.data.build import TAGGING_ADVICE, MissingKcsError
-from kcgraph.data.cells import mapped
+from kcgraph.data.cells import distinct, mapped
 from kcgraph.data.log import KC_SEPARATOR
 from kcgraph.data.qmatrix import QMatrix, item_name, matching_names
 from kcgraph.data.tags import split_cells
@@ -32,7 +32,9 @@ def find_quizzes(answers: Answers, qmatrix: QMatrix | None) -> bool:
     is_tagged = qmatrix is not None and any(qmatrix.of_quiz(one.label) for one in parts)
     if "quiz" in frame:
         answers.put(quiz=pl.coalesce(_QUIZ, label))
-        is_tagged = qmatrix is not None and any(map(qmatrix.of_quiz, answers.frame["quiz"].unique().head(50)))
+        is_tagged = qmatrix is not None and any(
+            map(qmatrix.of_quiz, distinct(answers.frame["quiz"]).head(50))
+        )
         return "item" in frame and (answers.is_wide or is_tagged or _has_own_numbers(answers.frame, _QUIZ))
     if answers.is_wide:
         # Moodle's Q. 1 is a different question in every file, so it is named alike in one file or many.
@@ -83,7 +85,7 @@ def tag_items(
     """Each item's KCs, or None if the frame's ``kc`` column gives them or nothing does."""
     frame = answers.frame
     if qmatrix is None and "kc" in frame and frame["kc"].count():
-        lists, notes = split_cells(frame["kc"].unique().drop_nulls().cast(pl.String).to_list())
+        lists, notes = split_cells(distinct(frame["kc"]).drop_nulls().cast(pl.String).to_list())
         answers.notes += notes
         if lists:
             answers.put(mapped(frame["kc"], lambda cells: cells.replace(lists)))

@@ -29,9 +29,9 @@ _ODS_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _SAMPLE_ADVICE = "Use a sample of the students, with all of their answers."
 
 
-def refuse_too_many_answers(count: int, source: str) -> None:
-    """Stop if ``source`` has more rows than kcgraph, or this machine, can hold."""
-    if count > (limit := min(MAX_ANSWERS, _memory() // _BYTES_PER_ANSWER)):
+def refuse_too_many_answers(count: int, source: str, *, in_memory: bool = True) -> None:
+    """Stop if ``source`` has more rows than kcgraph takes or, if ``in_memory``, this machine can hold."""
+    if count > (limit := min(MAX_ANSWERS, _memory() // _BYTES_PER_ANSWER) if in_memory else MAX_ANSWERS):
         here = "" if limit == MAX_ANSWERS else " with this much memory"
         raise KcgraphError(f"{source} has too many rows: the limit is {limit:,}{here}. {_SAMPLE_ADVICE}")
 

@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import polars as pl
 
-from kcgraph.arrays import Bools, Floats, Ints, spans
+from kcgraph.arrays import Bools, Floats, Ints, spans, starts_of
 
 KC_SEPARATOR = "~~"
 
 Result = TypeVar("Result")
+Future: TypeAlias = Any
+"""Dask's: a result that stays on a worker until ``result()`` fetches it."""
+Submit: TypeAlias = Callable[..., Future]
+"""``submit(place, function, *values)`` starts a task. Tasks with the same number as their place run on one
+worker, and a future among the values stands for its result."""
 
 
 @dataclass(frozen=True)
@@ -164,7 +170,7 @@ class Log:
 
 @dataclass(frozen=True, eq=False)
 class RemoteLog:
-    """A ``Log`` whose answers stay on a worker of a cluster. Only its ids and counts are here."""
+    """A ``Log`` whose answers stay on the workers of a cluster. Only its ids and counts are here."""
 
     students: tuple[str, ...]
     items: tuple[str, ...]
@@ -175,35 +181,103 @@ class RemoteLog:
     student_classes: Mapping[str, str]
     item_quizzes: Mapping[str, str]
     reading: Reading
-    future: Any
-    """Dask's future of the log."""
-    submit: Callable[[Callable[[Log], Any]], Any]
-    """Starts a function of the log on the worker that holds it, and gives the future of its result."""
-    deal: Callable[[Iterable[Any]], Iterator[Any]]
-    """Shares futures out among the workers."""
+    pieces: Sequence[Future]
+    """The logs of consecutive students. Each has the items and KCs of the whole log."""
+    piece_start: Ints
+    """(pieces + 1,) The first student of each."""
+    blank: Future
+    """The log with none of its answers."""
+    submit: Submit
+
+    @classmethod
+    def of(cls, pieces: Sequence[Future], submit: Submit) -> RemoteLog:
+        """The log that has these pieces."""
+        rosters = [submit(at, _roster, piece) for at, piece in enumerate(pieces)]
+        blank = submit(0, _blank, [submit(at, _without_answers, piece) for at, piece in enumerate(pieces)])
+        students, counts = zip(*(roster.result() for roster in rosters), strict=True)
+        shared = ("items", "kcs", "ordered", "kc_names", "student_classes", "item_quizzes", "reading")
+        log = blank.result()
+        return cls(
+            students=tuple(student for some in students for student in some),
+            student_start=starts_of(np.concatenate(counts)),
+            **{name: getattr(log, name) for name in shared},
+            pieces=pieces,
+            piece_start=starts_of(np.array([len(some) for some in students])),
+            blank=blank,
+            submit=submit,
+        )
 
     def __len__(self) -> int:
         return int(self.student_start[-1])
 
     def of_students(self, chosen: Ints) -> Log:
         """Fetch the answers of a sample of the students."""
-        return self.apply(partial(Log.of_students, chosen=chosen))
+        return next(self.of_groups([chosen])).result()
 
-    def of_groups(self, groups: Iterable[Ints]) -> Iterator[Any]:
-        """The future of each group's log. ``Workers`` take them as values, so none passes through here."""
-        return self.deal(self.submit(partial(Log.of_students, chosen=group)) for group in groups)
+    def of_groups(self, groups: Iterable[Ints]) -> Iterator[Future]:
+        """The future of each group's log, on the workers in turn. ``Workers`` take them as values."""
+        for at, group in enumerate(groups):
+            yield self.submit(at, concatenated, [self.blank, *self._taken(group).values()])
 
     def map(self, function: Callable[[Log], Result], groups: Iterable[Ints]) -> Iterator[Result]:
-        """A function's result on the log of each group."""
-        return iter(self.apply(lambda log: list(log.map(function, groups))))
+        """A function's result on the log of each group, computed where its first student is."""
+        futures = deque(
+            self.submit(min(taken, default=0), _on_all, function, [self.blank, *taken.values()])
+            for taken in map(self._taken, groups)
+        )
+        while futures:
+            yield futures.popleft().result()
+
+    @cached_property
+    def future(self) -> Future:
+        """That of the whole log, which one worker must then hold."""
+        return self.submit(0, concatenated, [self.blank, *self.pieces])
 
     def apply(self, function: Callable[[Log], Result]) -> Result:
         """A function's result on all the answers."""
-        return self.submit(function).result()
+        return self.submit(0, function, self.future).result()
 
     def whole(self) -> Log:
         """Fetch all the answers."""
-        return self.future.result()
+        return concatenated([future.result() for future in (self.blank, *self.pieces)])
+
+    def _taken(self, students: Ints) -> dict[int, Future]:
+        """These students' answers in each piece that has some."""
+        students = np.unique(students)
+        groups = np.split(students, np.searchsorted(students, self.piece_start[1:-1]))
+        return {
+            at: self.submit(at, _bare_answers, self.pieces[at], group - self.piece_start[at])
+            for at, group in enumerate(groups)
+            if len(group)
+        }
+
+
+def _roster(log: Log) -> tuple[tuple[str, ...], Ints]:
+    return log.students, np.diff(log.student_start)
+
+
+def _without_answers(log: Log) -> Log:
+    return log.of_students(np.zeros(0, int))
+
+
+def _blank(logs: list[Log]) -> Log:
+    """Each piece knows the names and classes of its own students alone."""
+    return replace(
+        logs[0],
+        student_names={one: name for log in logs for one, name in log.student_names.items()},
+        student_classes={one: name for log in logs for one, name in log.student_classes.items()},
+    )
+
+
+def _bare_answers(log: Log, students: Ints) -> Log:
+    """Some students' answers, without the lists that ``blank`` has, which may be far longer."""
+    names = {"kc_names", "student_names", "student_classes", "item_quizzes", "item_texts"}
+    empty: dict[str, Any] = {"items": (), "kcs": (), **{name: {} for name in names}}
+    return replace(log.of_students(students), **empty)
+
+
+def _on_all(function: Callable[[Log], Result], logs: Sequence[Log]) -> Result:
+    return function(concatenated(logs))
 
 
 AnyLog: TypeAlias = Log | RemoteLog
@@ -222,9 +296,7 @@ def one_tag_each(answers: int) -> Ints:
 
 
 def concatenated(logs: Sequence[Log]) -> Log:
-    """The logs of consecutive groups of students, as one. They share their items and KCs."""
-    if len(logs) == 1:
-        return logs[0]
+    """The logs of consecutive groups of students, as one. All else is the first log's."""
     columns: dict[str, Any] = {
         name: np.concatenate([getattr(log, name) for log in logs])
         for name in ("item", "correct", "tag_kc", "row", "time", "code")

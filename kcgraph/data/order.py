@@ -17,7 +17,8 @@ from kcgraph.wording import listed
 MOMENT = ("time", "order")
 """The columns that place an answer in time, where a frame has them."""
 _MAY_BE_DURATION = ("time", "zeit", "时间", "tijd")
-_ROWS_JUDGED = 20_000
+ROWS_JUDGED = 20_000
+"""The first rows of a log, which show whether it follows a column."""
 
 _DATE_IN_NAME = re.compile(r"(?<!\d)(\d{4}[-_. ]?\d\d[-_. ]?\d\d|\d\d?[-_.]\d\d?[-_.](?:\d{4}|\d\d))(?!\d)")
 _DAY_IN_NAME = re.compile(rf"{DAY_IN_TITLE.pattern}|^\D*\d\d?[-./]\d\d?\D*$")
@@ -32,7 +33,9 @@ def read_times(answers: Answers, settings: Settings) -> None:
     for role in (role for role in MOMENT if role in answers.frame):
         first = str(answers.frame[role].first(ignore_nulls=True))
         is_clock = role == "order" and ":" in first
-        times, dated = reader.read(answers.frame[role])
+        if (plain := reader.read_plain(answers.frame[role])) is None:
+            answers.need_every_row("the times are text, and not all plain numbers or ISO dates")
+        times, dated = plain or reader.read_spelled(answers.frame[role])
         answers.put(times.alias(role))
         answers.dated |= dated and role == "time"
         is_patchy = role == "order" and "part" in answers.frame and times.has_nulls()
@@ -62,7 +65,7 @@ def _rule_out_duration(answers: Answers, role: str) -> None:
     if role == "order" and not _is_steady(answers.frame, role, ["student", "time"], 3):
         answers.forget(role)
         answers.notes.append(f"The column {name!r} may be a duration, and was not read.")
-    if role == "time" and _may_be_duration(answers.frame):
+    if role == "time" and _may_be_duration(answers):
         raise KcgraphError(
             f"{answers.name}: the column {name!r} goes up and down, so it may be the time spent on an "
             "answer. If so, go by the order of the rows with --column time= (with no name). If it says "
@@ -82,7 +85,7 @@ def _is_one_sitting(answers: Answers) -> bool:
 def _steps(frame: pl.DataFrame, column: str, group: list[str]) -> tuple[int, int]:
     """How often a column goes up, and down, from one row of a group to the next."""
     step = pl.col(column).cast(pl.Float64).diff().over(role for role in (*group, "part") if role in frame)
-    return frame.head(_ROWS_JUDGED).select(up=(step > 0).sum(), down=(step < 0).sum()).row(0)
+    return frame.head(ROWS_JUDGED).select(up=(step > 0).sum(), down=(step < 0).sum()).row(0)
 
 
 def _is_steady(frame: pl.DataFrame, column: str, group: list[str], least: int) -> bool:
@@ -91,14 +94,18 @@ def _is_steady(frame: pl.DataFrame, column: str, group: list[str], least: int) -
     return sum(steps) >= least and min(steps) < 0.02 * sum(steps)
 
 
-def _may_be_duration(frame: pl.DataFrame) -> bool:
+def _may_be_duration(answers: Answers) -> bool:
     """Whether the rows do not follow the times, and the times look neither like a count nor like a clock."""
+    frame = answers.frame
     if _is_steady(frame, "time", ["student"], 1) or sum(_steps(frame, "time", ["student"])) < 3:
         return False
     if any(_is_steady(frame, "time", ["student", role], 10) for role in ("kc", "item") if role in frame):
         return False
     time = pl.col("time").cast(pl.Float64)
-    is_clock = (time.median() > 1e6) | ((time.min() > 0.9 * time.max()) & (time.min() > 1000))
+    if frame.select((time.min() > 1e6) | ((time.min() > 0.9 * time.max()) & (time.min() > 1000))).item():
+        return False
+    answers.need_every_row("the times may be durations, unless --column time=NAME confirms them")
+    is_clock = time.median() > 1e6
     is_row_number = (pl.len() >= 50) & (time.n_unique() == pl.len()) & (time.max() < 5 * pl.len())
     if frame.select(is_clock | (is_row_number & (time % 1 == 0).all())).item():
         return False
@@ -108,7 +115,7 @@ def _may_be_duration(frame: pl.DataFrame) -> bool:
     if not students.select(is_count).item():
         return True
     # A count may repeat, as a day's number does, but rows that go student by student would then follow it.
-    first, student = frame.head(_ROWS_JUDGED), pl.col("student")
+    first, student = frame.head(ROWS_JUDGED), pl.col("student")
     is_grouped = first.select(student.rle_id().max() < 2 * student.n_unique()).item()
     asked = first.n_unique(["student", "time", "item" if "item" in first else "kc"])
     return is_grouped and first.n_unique(["student", "time"]) < 0.9 * asked
@@ -138,6 +145,7 @@ def order_quizzes(answers: Answers, settings: Settings, qmatrix: QMatrix | None)
     quizzes = answers.frame["quiz"].unique(maintain_order=True).cast(pl.String).to_list()
     if "time" in answers.frame and (_has_times(answers) or (len(quizzes) == 1 and not answers.is_wide)):
         return
+    answers.need_every_row("the quizzes have no times that tell them apart")
     answers.forget("time")
     answers.dated = False
     if len(quizzes) == 1:

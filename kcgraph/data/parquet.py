@@ -1,15 +1,22 @@
-"""A log in parquet files, described so that another machine can read it as this one would."""
+"""A log in parquet files, which the workers of a cluster can read as this machine would."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
-from kcgraph.data.log import Log
-from kcgraph.data.read import LogOptions, LogSource, log_files, read_log
+from kcgraph.data.answers import NeedsEveryRowError
+from kcgraph.data.log import Future, RemoteLog, Submit
+from kcgraph.data.pieces import read_pieces
+from kcgraph.data.read import LogOptions, LogSource, Reader, log_files, read_log
 from kcgraph.data.table import PARQUET
 from kcgraph.errors import KcgraphError
+from kcgraph.progress import Progress
+
+PIECES_PER_WORKER = 2
+"""With more, a step's copies take less of a worker's memory, and a shard takes more tasks."""
 
 
 @dataclass(frozen=True)
@@ -42,15 +49,26 @@ class ParquetLog:
         except (OSError, KcgraphError):
             return None
 
-    def read(self) -> Log:
-        """Read the files. An error names them as the user did."""
+    def read(self, workers: int, submit: Submit, progress: Progress) -> RemoteLog:
+        """Have the workers read the files. An error names them as the user did."""
         try:
-            return read_log(self.paths, **self.options)
+            return RemoteLog.of(self._pieces(workers, submit, progress), submit)
         except KcgraphError as error:
             message = str(error)
             for path, given in self.given.items():
                 message = message.replace(str(path), str(given))
             raise type(error)(message) from None
+
+    def _pieces(self, workers: int, submit: Submit, progress: Progress) -> list[Future]:
+        sizes = [file.stat().st_size for file in _files(self.paths)]
+        try:
+            if len(sizes) == 1:
+                raise NeedsEveryRowError("it is one file")
+            reader = Reader.of(self.paths, self.options)
+            return read_pieces(reader, sizes, PIECES_PER_WORKER * workers, submit)
+        except NeedsEveryRowError as reason:
+            progress(f"One worker reads and holds the whole log, because {reason}")
+            return [submit(0, partial(read_log, self.paths, **self.options))]
 
 
 def _files(paths: list[Path]) -> list[Path]:

@@ -6,7 +6,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 from typing import TypeAlias, Unpack
@@ -30,6 +30,8 @@ LogSource: TypeAlias = Log | TableSource | Sequence[TableSource]
 """A file, a folder of files, a pandas or Polars frame, a list of those, or a log that is already read."""
 
 Sources = TableSource | Sequence[TableSource]
+Finding: TypeAlias = Answers | tuple[Table, NotALogError]
+"""The answers in a table or, for a sheet or a file in a folder that has none, the table and why."""
 
 _SUFFIXES = (".csv", ".tsv", ".txt", ".gz", *WORKBOOKS, *PARQUET)
 _SUMMARY_SHEET = re.compile(r"(?i)(class )?(summary|overview|totals?|averages?|übersicht|résumé|resumen)")
@@ -68,19 +70,55 @@ def read_log(source: LogSource, *, need_kcs: bool = True, **options: Unpack[LogO
     """
     if isinstance(source, Log):
         return _reread(source, options)
-    settings, tags = Settings.of(options), options.get("qmatrix")
-    qmatrix = None if tags is None else read_qmatrix(tags, settings.encoding)
-    answers, qmatrix = _read_sources(source, settings, qmatrix)
-    identify(answers, qmatrix)
-    read_times(answers, settings)
-    by_quiz = find_quizzes(answers, qmatrix)
-    order_quizzes(answers, settings, qmatrix)
-    require_times(answers)
-    answers.item_kcs = tag_items(answers, name_items(answers, by_quiz=by_quiz), qmatrix, need_kcs)
-    read_results(answers, settings)
-    has_columns_of_items = any(part.item_order for part in answers.parts)
-    answers.ordered &= not settings.unordered and ("time" in answers.frame or not has_columns_of_items)
-    return finished_log(answers, need_kcs)
+    reader = Reader.of(source, options)
+    return finished_log(reader.interpreted(reader.read(), need_kcs), need_kcs)
+
+
+@dataclass(frozen=True)
+class Reader:
+    """The steps before ``build.py``: first those on each table, then those on all tables together."""
+
+    sources: Sources
+    settings: Settings
+    qmatrix: QMatrix | None
+    """The user's."""
+
+    @classmethod
+    def of(cls, sources: Sources, options: LogOptions) -> Reader:
+        """Check the options, and read the Q-matrix."""
+        settings, tags = Settings.of(options), options.get("qmatrix")
+        qmatrix = None if tags is None else read_qmatrix(tags, settings.encoding)
+        return cls(sources, replace(settings, tagged_items=qmatrix.questions if qmatrix else ()), qmatrix)
+
+    def read(self, files: slice = slice(None)) -> list[Finding]:
+        """What is in each table of the ``log_files``, or of some."""
+        found: list[Finding] = []
+        for table, label, is_optional in _tables(self.sources, files, self.settings):
+            try:
+                if is_optional and _is_about_answers(table, self.qmatrix):
+                    raise NotALogError(f"{table.name} holds no answers.")
+                found.append(_labelled(_read_answers(table, self.settings), table, label, is_optional))
+            except NotALogError as error:
+                if not is_optional:
+                    raise
+                found.append((table, error))
+        return found
+
+    def interpreted(self, found: list[Finding], need_kcs: bool = True) -> Answers:
+        """All the answers, with their students, times, items and results settled. It uses ``found`` up."""
+        settings = self.settings
+        answers, qmatrix = _gathered(found, self.sources, self.qmatrix)
+        found.clear()
+        identify(answers, qmatrix)
+        read_times(answers, settings)
+        by_quiz = find_quizzes(answers, qmatrix)
+        order_quizzes(answers, settings, qmatrix)
+        require_times(answers)
+        answers.item_kcs = tag_items(answers, name_items(answers, by_quiz=by_quiz), qmatrix, need_kcs)
+        read_results(answers, settings)
+        has_columns_of_items = any(part.item_order for part in answers.parts)
+        answers.ordered &= not settings.unordered and ("time" in answers.frame or not has_columns_of_items)
+        return answers
 
 
 def _reread(log: Log, options: LogOptions) -> Log:
@@ -90,24 +128,15 @@ def _reread(log: Log, options: LogOptions) -> Log:
     return replace(log, ordered=False) if options.get("unordered") else log
 
 
-def _read_sources(
-    sources: Sources, settings: Settings, qmatrix: QMatrix | None
+def _gathered(
+    found: list[Finding], sources: Sources, qmatrix: QMatrix | None
 ) -> tuple[Answers, QMatrix | None]:
     """The answers in all tables, and the Q-matrix: the user's, or else a tag sheet among the tables.
 
     A sheet, or a file in a folder, that holds no answers is named in a note.
     """
-    settings = replace(settings, tagged_items=qmatrix.questions if qmatrix else ())
-    every, others = [], []
-    for table, label, is_optional in _tables(sources, settings):
-        try:
-            if is_optional and _is_about_answers(table, qmatrix):
-                raise NotALogError(f"{table.name} holds no answers.")
-            every.append(_labelled(_read_answers(table, settings), table, label, is_optional))
-        except NotALogError as error:
-            if not is_optional:
-                raise
-            others.append((table, error))
+    every = [one for one in found if isinstance(one, Answers)]
+    others = [one for one in found if not isinstance(one, Answers)]
     if not every:
         raise max(others, key=lambda pair: len(pair[0].header))[1]
     every = _without_copies(every)
@@ -139,10 +168,10 @@ def _is_about_answers(table: Table, qmatrix: QMatrix | None) -> bool:
     )
 
 
-def _tables(sources: Sources, settings: Settings) -> Iterator[tuple[Table, str, bool]]:
+def _tables(sources: Sources, share: slice, settings: Settings) -> Iterator[tuple[Table, str, bool]]:
     """Each table, its file's label, and whether it only came along in a folder or workbook."""
     files, named = log_files(sources), _paths(sources)
-    for file, label in zip(files, _labels(files), strict=True):
+    for file, label in zip(files[share], _labels(files)[share], strict=True):
         for table in read_tables(file, (*_KNOWN_COLUMNS, *settings.columns.values()), settings.encoding):
             if table.path is None:
                 yield replace(table, name=label) if len(files) > 1 else table, label, False
@@ -167,6 +196,8 @@ def _without_copies(every: list[Answers]) -> list[Answers]:
     for answers in every:
         label = answers.parts[0].label
         original = by_label.get(_COPY.sub("", label), answers)
+        if original is not answers:
+            answers.need_every_row("a file is named as the copy of another")
         if original is not answers and original.frame.equals(answers.frame):
             original.notes.append(f"{label!r} is a copy of {original.parts[0].label!r}, and was not read.")
         else:

@@ -22,9 +22,14 @@ MIN_HELD_OUT = 8
 
 def split(log: AnyLog, students: Ints, answers: int = SHARD_ANSWERS) -> list[Ints]:
     """Some students, in order, cut into groups of about this many answers. Cores play no part in it."""
-    starts = starts_of(np.diff(log.student_start)[students])
-    marks = np.linspace(0, starts[-1], -(-starts[-1] // answers) + 1)
-    return [students[start:stop] for start, stop in pairwise(np.unique(np.searchsorted(starts, marks)))]
+    sizes = np.diff(log.student_start)[students]
+    return [students[start:stop] for start, stop in pairwise(even_cuts(sizes, -(-sizes.sum() // answers)))]
+
+
+def even_cuts(sizes: Ints, count: int) -> Ints:
+    """The bounds of up to ``count`` runs of things with these sizes, whose totals are about equal."""
+    starts = starts_of(sizes)
+    return np.unique(np.searchsorted(starts, np.linspace(0, starts[-1], count + 1)))
 
 
 def shards(log: AnyLog, answers: int = SHARD_ANSWERS, students: Ints | None = None) -> Iterator[Log]:

@@ -249,6 +249,8 @@ def _with_classes_apart(people: pl.DataFrame, answers: Answers) -> pl.DataFrame:
     if not len(twice):
         return people
     local = twice.filter(_ID.str.contains(rf"{_REGISTER_NUMBER}|^[^\d@]+$"))
+    if len(local):
+        answers.need_every_row("several classes have a student of one name or number")
     most_are = 2 * twice.n_unique("id") > people.n_unique("id")
     by_numbers = most_are and local["id"].str.contains(_REGISTER_NUMBER).all()
     occasion = [pl.col(role) for role in ("student", "item", "kc", "quiz") if role in answers.frame]

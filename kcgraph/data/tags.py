@@ -4,16 +4,11 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from itertools import chain
 
-import numpy as np
 import polars as pl
 
-from kcgraph.arrays import Ints, spans, starts_of
-from kcgraph.data.cells import factorised
-from kcgraph.data.limits import refuse_too_many_kcs
 from kcgraph.data.log import KC_SEPARATOR
 from kcgraph.wording import listed
 
-_BLOCK = 1 << 16
 _BRACKETED = re.compile(r"(?s)\[([^\[\]]*)\]|\{([^{}]*)\}|c\((.*)\)")
 _ENTRY = re.compile(r"""'([^']*)'|"([^"]*)"|([^,\s][^,]*)""")
 _RARE_IN_NAMES = (";", "|", "\n", "\uff1b")
@@ -138,21 +133,3 @@ def kc_notes(cells: pl.Series, kc_names: Mapping[str, str]) -> list[str]:
             more = f"; and {len(groups) - 3:,} more groups" if len(groups) > 3 else ""
             notes.append(f"These KCs are {fault}: {named}{more}.")
     return notes
-
-
-def encoded_tags(cells: pl.Series) -> tuple[tuple[str, ...], Ints, Ints]:
-    """``Log.kcs``, ``Log.tag_start`` and ``Log.tag_kc``."""
-    sets, set_of_answer = factorised(cells)
-    lists = sets.str.split(KC_SEPARATOR)
-    kcs, kc = factorised(lists.explode().drop_nulls())
-    refuse_too_many_kcs(kcs)
-    sizes = lists.list.len().fill_null(0).cast(pl.Int32).to_numpy()
-    if (sizes == 1).all():
-        return tuple(kcs), np.arange(len(cells) + 1), set_of_answer
-    set_start = starts_of(sizes)
-    # In blocks, because the indices behind all tags at once would double the peak of memory.
-    blocks = np.array_split(set_of_answer, len(cells) // _BLOCK + 1)
-    tag_kc = np.concatenate([kc[spans(set_start[block], sizes[block])] for block in blocks])
-    tag_start = np.zeros(len(cells) + 1, np.int64)
-    np.cumsum(sizes[set_of_answer], out=tag_start[1:])
-    return tuple(kcs), tag_start, tag_kc

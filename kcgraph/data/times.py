@@ -73,6 +73,10 @@ class TimeReader:
 
     def read(self, cells: pl.Series) -> tuple[pl.Series, bool]:
         """Numbers as they are and dates as seconds, with null for a blank; and whether they are dates."""
+        return self.read_plain(cells) or self.read_spelled(cells)
+
+    def read_plain(self, cells: pl.Series) -> tuple[pl.Series, bool] | None:
+        """As ``read``, if the cells are typed, or are all plain numbers or ISO dates of one form."""
         if cells.dtype.is_temporal():
             return cells.dt.epoch("us") / 1e6, True
         if cells.dtype.is_numeric():
@@ -81,7 +85,12 @@ class TimeReader:
         quick = quick_reading(pl.lit(cells), cells.head(1000).drop_nulls(), self.points_may_group)
         if quick is not None:
             with suppress(pl.exceptions.PolarsError):
-                return self.read(pl.select(quick).to_series())
+                return self.read_plain(pl.select(quick).to_series())
+        return None
+
+    def read_spelled(self, cells: pl.Series) -> tuple[pl.Series, bool]:
+        """As ``read``, for text in any spelling. Each cell is read in the light of the others."""
+        cells = cells.cast(pl.String)
         text = pl.when(~is_blank(pl.col("cell"))).then(pl.col("cell").str.strip_chars().str.to_lowercase())
         frame = pl.DataFrame({"cell": cells}).with_row_index("at").with_columns(text=text)
         first = frame["text"].drop_nulls().head(1000)

@@ -16,6 +16,7 @@ import pytest
 import kcgraph
 from kcgraph import workers as cluster
 from kcgraph.data.log import RemoteLog
+from kcgraph.data.parquet import ParquetLog
 from kcgraph.data.sampling import shards
 from kcgraph.progress import silent
 
@@ -76,7 +77,7 @@ def in_files(log):
 
 def learned(log, name, **options):
     kcgraph.learn(log, name, **options)
-    return [Path(name, file).read_bytes() for file in ("edges.csv", "mastery.csv")]
+    return [Path(name, file).read_bytes() for file in ("graph.json", "edges.csv", "mastery.csv")]
 
 
 def keep_the_log_from_the_client(monkeypatch):
@@ -84,21 +85,21 @@ def keep_the_log_from_the_client(monkeypatch):
     monkeypatch.setattr(RemoteLog, "whole", lambda _: pytest.fail("The client fetched the log."))
 
 
-def test_the_graph_is_the_local_one_even_if_the_worker_with_the_log_dies(tmp_path, monkeypatch):
+def test_the_graph_is_the_local_one_even_if_a_worker_dies_with_its_pieces(tmp_path, monkeypatch):
     folder = in_files(kcgraph.simulate(kcs=10, students=2000, answers=100, seed=3).log)
     local = learned(folder, "local", repeats=2)
     keep_the_log_from_the_client(monkeypatch)
 
-    def kill_the_reader(message):
+    def kill_a_worker(message):
         if "Weighing every set" in message:
             with distributed.Client(address, set_as_default=False) as client:
-                readers = [at for at, keys in client.has_what().items() if "'read-" in str(keys)]
-                reader = client.run(os.getpid)[readers[0]]
-            next(worker for worker in workers if worker.pid == reader).kill()
+                pieces = [str(keys).count("attempt-") for keys in client.has_what().values()]
+            assert pieces == [2, 2]
+            workers[0].kill()
 
     with cluster_in(tmp_path, workers=2) as (address, workers):
         assert learned(folder, "whole", repeats=2, cluster=address) == local
-        assert learned(folder, "broken", repeats=2, cluster=address, progress=kill_the_reader) == local
+        assert learned(folder, "broken", repeats=2, cluster=address, progress=kill_a_worker) == local
         assert sum(worker.poll() is not None for worker in workers) == 1
 
 
@@ -111,11 +112,13 @@ def test_a_list_of_files_with_a_qmatrix_and_item_text_stays_on_the_workers(addre
     assert learned(files, "remote", cluster=address, **options) == local
 
 
-def test_shards_are_shared_out_among_the_workers(address, small):
+@pytest.mark.parametrize("source", ["log", "log/0.parquet"])
+def test_shards_are_shared_out_among_the_workers(address, small, source):
+    in_files(small)
     with cluster.open_workers(address) as workers:
-        log = workers.read_log(in_files(small), {}, silent)
+        log = workers.read_log(source, {}, silent)
         found = list(workers.map(lambda shard: (len(shard), os.getpid()), shards(log, 400)))
-    assert sum(answers for answers, _ in found) == len(log) == len(small)
+    assert sum(answers for answers, _ in found) == len(log) == len(pl.read_parquet(source))
     assert len({process for _, process in found}) == 2
 
 
@@ -128,8 +131,9 @@ def test_what_needs_the_whole_log_fetches_it(address, small, options):
 def test_other_files_and_those_that_a_worker_sees_differently_are_read_here(address, small, monkeypatch):
     small.write_csv("log.csv")
     folder, local, lines = in_files(small), learned("log.csv", "local"), []
-    monkeypatch.setattr(cluster, "_read_on_worker", lambda *_: pytest.fail("A worker read the log."))
+    monkeypatch.setattr(ParquetLog, "read", lambda *_: pytest.fail("A worker read the log."))
     assert learned("log.csv", "text", cluster=address) == local
+    local = learned(folder, "files")
     monkeypatch.setattr("kcgraph.data.parquet._files", lambda _: [folder / "0.parquet"])
     assert learned(folder, "apart", cluster=address, progress=lines.append) == local
     assert any("Not every worker has the same files" in line for line in lines)
