@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from kcgraph.data import limits
-from kcgraph.data.cells import advice, distinct, mapped, number, trimmed
+from kcgraph.data.cells import advice, categorical, distinct, mapped, number, trimmed
 from kcgraph.data.options import Settings
 from kcgraph.data.table import Table
 from kcgraph.data.tags import kc_lists
@@ -196,16 +196,25 @@ def selected(table: Table, settings: Settings, roles: Roles, drop: Mapping[str, 
     labels = [role for role in _LABELS if role in chosen]
     part = Part(table.name, {role: _header_of(table, cells) for role, cells in chosen.items()})
     part.has_semicolons = isinstance(table.body, Text) and table.body.separator == ";"
-    columns = chosen | {role: chosen[role].cast(pl.Categorical) for role in labels} | dict(drop)
+    columns = chosen | {role: _as_label(table, chosen[role]) for role in labels} | dict(drop)
     answers = Answers(_select(table, columns, part), [part], notes=list(table.notes))
     answers.change_columns(pl.Series.rechunk)
     for role in labels:
+        answers.put(categorical(answers.frame[role]))
         names = distinct(answers.frame[role]).cast(pl.String)
         if role != "text":
             _refuse_runaway_cells(answers, role, names, table)
         if not pl.select(trimmed(pl.lit(names))).to_series().equals(names):
             answers.put(mapped(answers.frame[role], trimmed))
     return answers
+
+
+def _as_label(table: Table, cells: pl.Expr) -> pl.Expr:
+    """Categories, or else a column of whole numbers, of which ``categorical`` makes them sooner."""
+    for at in positions_in(cells):
+        if table.dtypes[at].is_integer() and cells.meta.eq(table.text(at)):
+            return pl.col(f"c{at}")
+    return cells.cast(pl.Categorical)
 
 
 def _select(table: Table, columns: dict[str, pl.Expr], part: Part) -> pl.DataFrame:

@@ -66,7 +66,14 @@ def mapped(cells: pl.Series, change: Callable[[pl.Expr], pl.Expr]) -> pl.Series:
 
 def categorical(cells: pl.Series) -> pl.Series:
     """A column of any type as categories of text."""
-    return cells if cells.dtype == pl.Categorical else cells.cast(pl.String).cast(pl.Categorical)
+    if cells.dtype == pl.Categorical:
+        return cells
+    if cells.dtype.is_integer() and cells.count():
+        lowest, highest = pl.Series([cells.min(), cells.max()], dtype=pl.Int128)
+        # Small numbers are each written out once.
+        if lowest >= 0 and highest < len(cells) // 4:
+            return categorical(pl.int_range(highest + 1, eager=True)).gather(cells).alias(cells.name)
+    return cells.cast(pl.String).cast(pl.Categorical)
 
 
 def _spread(values: pl.Series, keys: pl.Series, cells: pl.Series) -> pl.Series:

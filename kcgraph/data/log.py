@@ -129,10 +129,6 @@ class Log:
         """A function's result on the log of each group. A ``RemoteLog`` computes them on the cluster."""
         return map(function, self.of_groups(groups))
 
-    def apply(self, function: Callable[[Log], Result]) -> Result:
-        """A function's result on all the answers. A ``RemoteLog`` computes it where they are."""
-        return function(self)
-
     def whole(self) -> Log:
         """All the answers, in this process."""
         return self
@@ -232,10 +228,6 @@ class RemoteLog:
     def future(self) -> Future:
         """That of the whole log, which one worker must then hold."""
         return self.submit(0, concatenated, [self.blank, *self.pieces])
-
-    def apply(self, function: Callable[[Log], Result]) -> Result:
-        """A function's result on all the answers."""
-        return self.submit(0, function, self.future).result()
 
     def whole(self) -> Log:
         """Fetch all the answers."""

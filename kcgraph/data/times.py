@@ -216,8 +216,17 @@ def quick_reading(cells: pl.Expr, first: pl.Series, points_may_group: bool) -> p
         return cells.cast(pl.Float64)
     for form in _ISO if first.str.contains(r"^\d{4}-").all() else ():
         if first.str.to_datetime(form, strict=False).count() == len(first):
-            return cells.str.to_datetime(form, time_unit="us", cache=False)
+            return _iso_dates(cells, form)
     return None
+
+
+def _iso_dates(cells: pl.Expr, form: str) -> pl.Expr:
+    """Polars reads a form of fixed length several times as fast, so whole seconds are read apart."""
+    is_whole = cells.str.len_bytes() == len("2024-03-31 14:05:00")
+    forms = [(is_whole, form.removesuffix("%.f")), (~is_whole, form)]
+    return pl.coalesce(
+        pl.when(fits).then(cells).str.to_datetime(own, time_unit="us", cache=False) for fits, own in forms
+    )
 
 
 def _with_kind(times: pl.Series) -> tuple[pl.Series, bool]:

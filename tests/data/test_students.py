@@ -1,5 +1,6 @@
 """An id beats a name, and nobody is merged, split or numbered without a note."""
 
+import polars as pl
 import pytest
 
 from kcgraph.data.read import read_log
@@ -108,3 +109,9 @@ def test_a_sheet_that_is_named_after_a_student_is_not_named_in_the_notes(workboo
     said = notes(read_log(workbook(sheets)))
     assert "not read: one named like a student, 'Plan'." in said
     assert "Ana" not in said
+
+
+@pytest.mark.parametrize("ids", [[0, 3, 10], [-1, 3, 10], [2, None, 7], [3, 2**40, 10]], ids=str)
+def test_ids_that_are_whole_numbers_are_read_as_their_text(ids, listing):
+    frame = pl.DataFrame({"student": ids * 20, "kc": [5, 11] * 30, "correct": [0, 1, 1, 1] * 15})
+    assert listing(read_log(frame)) == listing(read_log(frame.cast(pl.String)))

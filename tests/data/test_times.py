@@ -179,3 +179,9 @@ def test_one_file_settles_the_dates_of_another(write):
 def test_with_no_time_attempts_that_count_down_show_that_the_newest_come_first(write):
     rows = "s,q,k,1,3\ns,q,k,0.5,2\ns,q,k,0,1\n"
     assert read_log(write("student,item,kc,correct,attempt\n" + rows)).correct.tolist() == [0, 0.5, 1]
+
+
+def test_iso_dates_may_have_fractions_of_a_second_in_some_rows():
+    times = ["2024-03-01 10:00:00", "2024-03-01 10:00:01.5", "2024-03-01 10:00:01"]
+    log = read_log(pl.DataFrame({"student": "a", "kc": ["x", "y", "z"], "correct": 1, "time": times}))
+    assert (log.time - 1_709_287_200).tolist() == [0, 1, 1.5]
