@@ -7,8 +7,9 @@ import polars as pl
 
 from kcgraph.arrays import sigmoid
 from kcgraph.data.read import read_log
-from kcgraph.evidence.answers.ordered import causes, evidence, sums
-from kcgraph.evidence.answers.ordered.model import ABILITY, Model, Norms
+from kcgraph.evidence.answers.ordered import causes, sets
+from kcgraph.evidence.answers.ordered.model import Model
+from kcgraph.evidence.answers.ordered.visits import ABILITY, Norms
 from kcgraph.evidence.answers.study import study
 from kcgraph.kt.tracer import FitOptions
 from kcgraph.workers import Workers
@@ -16,9 +17,11 @@ from kcgraph.workers import Workers
 KCS, ANSWERS = 8, 10
 
 
-def practise(order, *, students=700, needs=None, same=(), transfer=(), topics=0.0, days=0.0, class_size=1):
+def practise(
+    order, *, seed=0, students=700, needs=None, same=(), transfer=(), topics=0.0, days=0.0, class_size=1
+):
     """Skills are learned all at once. ``needs`` gives a KC's prerequisite, and a topic has two KCs."""
-    rng, everyone = np.random.default_rng(0), np.arange(students)
+    rng, everyone = np.random.default_rng(seed), np.arange(students)
     skill, gate, helped = np.arange(KCS), np.full(KCS, KCS), np.arange(KCS)
     gate[list(needs or {})] = list((needs or {}).values())
     for first, second in same:
@@ -54,23 +57,28 @@ def without_lone(monkeypatch, rival):
 def test_a_topic_ability_is_no_prerequisite(monkeypatch):
     assert not findings(practise("blocks", topics=1.3)).supported
     answers = practise("random", topics=1.3, students=1500)
-    assert not findings(answers).supported
+    found = findings(answers)
+    assert not found.supported
+    assert found.log_odds.max() < -1
     monkeypatch.setattr(causes, "TRAIT_SDS", causes.TRAIT_SDS[:1])
     monkeypatch.setattr(causes, "TWIN_VARIANCE", 1e9)
-    without_lone(monkeypatch, sums.RESULTS)
-    assert findings(answers).supported
+    without_lone(monkeypatch, sets.RESULTS)
+    assert findings(answers).log_odds.max() > 0
 
 
 def test_prerequisites_show_through_topics_and_bad_days():
     needs = {2: 0, 3: 1, 5: 2, 6: 3}
-    found = set(findings(practise("blocks", needs=needs, topics=0.5, days=0.7, students=1500)).supported)
-    assert found <= {(first, second) for second, first in needs.items()}
-    assert len(found) >= 3
+    courses = (
+        practise("blocks", seed=seed, needs=needs, topics=0.5, days=0.7, students=1500) for seed in range(4)
+    )
+    found = [edge for answers in courses for edge in findings(answers).supported]
+    assert set(found) <= {(first, second) for second, first in needs.items()}
+    assert len(found) >= 4 * 3
 
 
 def test_a_bad_day_is_put_down_to_the_day():
     def slope(log):
-        return Model.without_edges(log, [Norms.of(log).cells(log)]).parameters.slopes[:2, ABILITY + 2].mean()
+        return Model.without_edges(log, [Norms.of(log).shard(log)]).parameters.slopes[:2, ABILITY + 2].mean()
 
     steady, moody = (read_log(practise("random", days=days)) for days in (0, 1.3))
     assert slope(moody) > slope(steady) + 0.3
@@ -99,7 +107,7 @@ def test_mastery_that_carries_over_is_no_prerequisite(monkeypatch):
     found = findings(answers)
     assert not found.supported
     assert set(found.twins) == {(0, 1), (2, 3), (4, 5)}
-    without_lone(monkeypatch, sums.CARRY_OVER)
+    without_lone(monkeypatch, sets.CARRY_OVER)
     assert not findings(answers).twins
 
 
@@ -107,5 +115,5 @@ def test_copies_of_students_are_no_evidence(monkeypatch):
     answers = practise("random", students=100)
     answers = pl.concat(answers.with_columns(pl.col("student") + 100 * copy) for copy in range(8))
     assert not findings(answers).supported
-    monkeypatch.setattr(evidence, "overdispersion", lambda z, error: 1.0)
+    monkeypatch.setattr(causes.EmpiricalNull, "of", lambda z, error: causes.EmpiricalNull(1.0, 0.0))
     assert findings(answers).supported

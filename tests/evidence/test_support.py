@@ -1,7 +1,4 @@
-"""The rule of support on tables made by hand, and the parts of the ordered evidence beside plain sums."""
-
-from dataclasses import replace
-from itertools import product
+"""The rule of support and the rivals of a prerequisite, on tables made by hand."""
 
 import numpy as np
 import pytest
@@ -10,11 +7,8 @@ from kcgraph.evidence.answers.findings import Effects
 from kcgraph.evidence.answers.ordered import causes
 from kcgraph.evidence.answers.ordered.attainment import with_attainment
 from kcgraph.evidence.answers.ordered.habits import Habits
-from kcgraph.evidence.answers.ordered.model import LONGEST_CHAIN, Model, Norms, Shard, Visits, shortened
-from kcgraph.evidence.answers.ordered.sums import EXPOSURE, MISFIT, RIVALS, Screen, SetSums
+from kcgraph.evidence.answers.ordered.sets import EXPOSURE, MISFIT, RIVALS, SetSums
 from kcgraph.evidence.answers.support import SetGains, find_support, padded
-from kcgraph.kt.chain import Chains, Dynamics, backward, forward
-from kcgraph.kt.mastery import Cells
 from kcgraph.simulator.courses import simulate_course
 from kcgraph.simulator.spec import CourseSpec
 
@@ -70,8 +64,8 @@ def gain_from_attainment(clear_gain):
     readiness = np.append(np.linspace(0.1, 1, 29), 0.1)
     candidates, gain = (np.arange(30)[:, None] - 1) % 30, np.zeros((30, 2))
     gain[:-1, 1] = clear_gain
-    totals = 50 * np.column_stack([np.ones(30), 0.1 + 0.6 * readiness, readiness])
-    return with_attainment(SetGains(candidates, gain, None), totals).gain[-1, 1]
+    by_set = np.column_stack([np.ones(30), readiness])
+    return with_attainment(SetGains(candidates, gain, None), 0.1 + 0.6 * readiness, by_set).gain[-1, 1]
 
 
 def test_a_rarely_mastered_kc_suggests_an_unready_parent_only_where_clear_edges_bear_that_out():
@@ -79,26 +73,16 @@ def test_a_rarely_mastered_kc_suggests_an_unready_parent_only_where_clear_edges_
     assert abs(gain_from_attainment(-3)) < 0.1
 
 
-def gain(*, in_model=0.0, score_without=0.0, score=0.0, like=MISFIT, shared=0.0, exposure=-9.0):
+def gain(*, score, like=MISFIT, shared=0.0, exposure=-9.0):
     """That of one candidate whose column has 60 as its square, and is also that of the rival ``like``."""
     column = np.zeros(2 + len(RIVALS))
-    column[[1, 2 + MISFIT, 2 + like]] = in_model, 1, 1
+    column[[2 + MISFIT, 2 + like]] = 1
     head, cross = 60 * np.outer(column, column), np.column_stack([0 * column, 60 * column])
     head[0] = head[:, 0] = score * column
     cross[0, 1], one = score, np.ones((1, 1))
-    null = np.array([[0, score_without], [score_without, 60.0]])
-    sums = SetSums(head[None], cross[None], np.array([[0, 60.0]]), null[None], np.zeros((1, 3)))
-    misfit = causes.misfit_sd(shared * one, 1)
+    sums = SetSums(head[None], cross[None], np.array([[0, 60.0]]))
+    misfit = causes.EmpiricalNull(1, 0).misfit_sd(shared * one)
     return causes.weigh_sets(sums, causes.Odds(-5 * one, 0 * one, misfit, exposure), 1)[0][0, 1]
-
-
-def test_a_parent_in_the_model_gains_no_more_than_its_score_without_it_allows():
-    assert gain(in_model=1, score_without=60) > 15
-    assert gain(in_model=1, score_without=10) < 1
-
-
-def test_a_parent_in_the_model_gains_more_where_its_score_without_it_is_larger():
-    assert gain(in_model=1, score_without=180) > gain(in_model=1, score_without=60) + 3
 
 
 def test_a_link_that_is_only_exposure_counts_for_little_where_students_choose_their_kcs():
@@ -117,67 +101,10 @@ def test_students_who_meet_different_kcs_make_exposure_likely():
     assert Habits.of(log).exposure_log_odds < -3 < 0 < Habits.of(by_age).exposure_log_odds
 
 
-@pytest.fixture
-def log():
-    return simulate_course(CourseSpec(kcs=9, students=40, answers=21, multi_kc=0.4, order="curriculum")).log
-
-
-def test_hindsight_is_the_sum_over_all_paths(log):
-    rng, chains = np.random.default_rng(0), Chains.of(log)
-    learn, forget = rng.uniform(0.05, 0.4, (2, len(chains.tag)))
-    dynamics = Dynamics(rng.uniform(0.1, 0.9, len(chains)), learn, forget, rng.lognormal(size=len(learn)))
-    smoothed, _ = backward(chains, dynamics, *forward(chains, dynamics)[1:])
-    for chain in np.flatnonzero(chains.length <= 6):
-        cells = np.flatnonzero(chains.chain == chain)
-        paths = np.array(list(product([0, 1], repeat=len(cells))))
-        chance = np.where(paths[:, :-1], 1 - forget[cells[:-1]], learn[cells[:-1]])
-        chance = np.column_stack([np.full(len(paths), dynamics.start[chain]), chance])
-        weight = np.where(paths, chance * dynamics.odds[cells], 1 - chance).prod(axis=1)
-        assert smoothed[cells] == pytest.approx(weight @ paths / weight.sum())
-
-
-def test_a_slot_is_that_of_the_students_last_finished_visit(log):
-    cells = Cells.of(log)
-    visits = Visits.of(log, cells)
-    value, expected = np.zeros(len(visits.since)), np.zeros((len(log.kcs), len(log)))
-    value[visits.slot] = np.arange(1, len(visits.kc) + 1)
-    for visit, last in enumerate(cells.answer[visits.order[visits.start[1:] - 1]]):
-        expected[visits.kc[visit], last + 1 : log.student_start[log.student[last] + 1]] = visit + 1
-    slots = visits.slots_at(np.arange(len(log.kcs))[:, None], np.arange(len(log)))
-    assert value[slots].tolist() == expected.tolist()
-
-
-def test_the_sums_of_groups_of_students_add_up(log):
-    log = replace(log, correct=log.correct.round())
-    course, candidates = Norms.of(log), (np.arange(9)[:, None] + [1, 2]) % 9
-    fitted = Model.without_edges(log, [course.cells(log)])
-    whole, first, rest = (
-        Shard.of(course, fitted.parameters, log.of_students(students)).plain
-        for students in (np.arange(40), np.arange(1), np.arange(1, 40))
-    )
-    added = SetSums.of(fitted, candidates, first)
-    added += SetSums.of(fitted, candidates, rest)
-    assert added.cross == pytest.approx(SetSums.of(fitted, candidates, whole).cross, abs=1e-3)
-    added = Screen.of(fitted, first)
-    added += Screen.of(fitted, rest)
-    assert added.products == pytest.approx(Screen.of(fitted, whole).products, abs=1e-3)
-
-
-def test_groups_add_up_though_one_has_no_shared_item(log):
-    course, kcs = Norms.of(log), np.diff(log.tag_start)
-    fitted = Model.without_edges(log, [course.cells(log)])
-    added, other = (
-        Screen.of(fitted, Shard.of(course, fitted.parameters, part).plain)
-        for part in (log, log.of_answers(kcs == 1))
-    )
-    before = added.products[:, 0].sum()
-    added += other
-    assert added.products[:, 0].sum() == before + other.products[:, 0].sum()
-
-
-def test_only_the_first_answers_of_a_very_long_chain_are_read():
-    log = simulate_course(CourseSpec(kcs=2, students=3, answers=3 * LONGEST_CHAIN)).log
-    short = shortened(log)
-    for student, kc in np.ndindex(3, 2):
-        kept, whole = (each.row[(each.student == student) & (each.tag_kc == kc)] for each in (short, log))
-        assert kept.tolist() == whole[:LONGEST_CHAIN].tolist()
+def test_the_empirical_null_tells_copies_of_students_from_misfit():
+    rng = np.random.default_rng(0)
+    error = rng.choice([0.03, 0.3], 4000)
+    copies = causes.EmpiricalNull.of(rng.normal(0, 2, 4000), error)
+    misfit = causes.EmpiricalNull.of(rng.normal(0, np.hypot(1, 0.1 / error)), error)
+    assert copies == pytest.approx((4, 0), rel=0.2, abs=0.03)
+    assert misfit == pytest.approx((1, 0.1), rel=0.2)

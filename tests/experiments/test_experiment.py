@@ -223,7 +223,7 @@ def test_with_a_log_the_agents_verdicts_improve_the_map_and_replay_in_learn(cour
         out="out", llm=f"mock:{course['truth']}", variants=["full", "fixed"], generations=20, **course
     )
     full, fixed = result.results["loss"]
-    assert full < fixed - 0.1
+    assert full < 0.6 * fixed
     (transcript,) = Path("out").glob("runs/*/full-0/transcript.jsonl")
     replayed = kcgraph.learn(course["log"], llm=f"replay:{transcript}", population=10)
     assert kcgraph.compare(replayed, transcript.parent).f1 == 1

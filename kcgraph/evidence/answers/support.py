@@ -29,8 +29,6 @@ MOST_AGAINST = 5.0
 FEWEST_PAIRS = 12
 """A smaller course counts as this many pairs, so that an edge is never likely beforehand."""
 PRIOR_ITERATIONS = 30
-NULL_PAIRS = 5
-"""The empirical null is drawn toward the theoretical one, as if by so many more pairs."""
 
 NO_SIGN = (
     "The answers alone show no prerequisite: beyond what ability and practice explain, no skill goes "
@@ -106,23 +104,17 @@ def _discoveries(edges: Mapping[Pair, Support]) -> dict[Pair, Support]:
     return {pair: edges[pair] for pair in sorted(ranked[: passes.sum()])}
 
 
-def overdispersion(z: Floats, error: Floats) -> float:
-    """The variance of the empirical null, at least 1, from the z scores of pairs that are not edges.
-
-    Mastering one KC does not harm another, so the negative scores show what chance and misfit produce.
-    """
-    weight = (z < 0) / (1 + (3 * error) ** 4)
-    return max(1.0, float((weight @ z**2 + NULL_PAIRS) / (weight.sum() + NULL_PAIRS)))
-
-
 def fit_prior(evidence: SetGains) -> float:
-    """The log odds that a pair is an edge, by empirical Bayes: those that the posterior chances bear out."""
+    """The log odds that a pair is an edge, by empirical Bayes: those that the posterior chances bear out.
+
+    One edge is left out of the count, so that a lone one does not vouch for itself.
+    """
     kcs, width = evidence.candidates.shape
     pairs, sizes = max(kcs * (kcs - 1) - evidence.forbidden, FEWEST_PAIRS), np.arange(width + 1)
     log_weights, size = evidence.log_weights(0), members(width).sum(axis=1)
     by_size, edges = np.column_stack([log_sum(log_weights[:, size == each], 1) for each in sizes]), 0.0
     for _ in range(PRIOR_ITERATIONS):
-        prior = float(logit(np.array(min((edges + FEWEST_EDGES) / pairs, 0.2)), margin=0))
+        prior = float(logit(np.array(min((max(edges - 1, 0) + FEWEST_EDGES) / pairs, 0.2)), margin=0))
         edges = float((set_chances(by_size + prior * sizes) @ sizes).sum())
     return prior
 

@@ -12,7 +12,6 @@ import numpy as np
 
 from kcgraph.arrays import Floats
 from kcgraph.evidence.answers.support import SetGains, fit_prior, set_chances
-from kcgraph.optimizer.table import members
 
 ITERATIONS = 6
 DEGREES = 8
@@ -23,15 +22,14 @@ LEAST_VARIANCE = 0.04**2
 """Added to that of the residuals."""
 
 
-def with_attainment(evidence: SetGains, totals: Floats) -> SetGains:
+def with_attainment(evidence: SetGains, mastery: Floats, readiness: Floats) -> SetGains:
     """Add to each set's gain how well its mean readiness predicts the KC's mean mastery.
 
-    The regression over the KCs is fitted by expectation maximisation. ``totals`` are those of ``SetSums``.
+    The regression over the KCs is fitted by expectation maximisation. ``mastery`` (kcs,) is NaN where
+    it is unknown, and ``readiness`` is (kcs, sets).
     """
-    is_met = totals[:, 0] > 0
-    means = totals[is_met, 1:] / totals[is_met, :1]
-    mastery = means[:, :1]
-    readiness = np.exp(np.log(means[:, 1:].clip(1e-3)) @ members(evidence.candidates.shape[1]).T)
+    is_met = ~np.isnan(mastery)
+    mastery, readiness = mastery[is_met, None], readiness[is_met]
     log_weights = evidence.log_weights(fit_prior(evidence))[is_met]
     log_density, precision = np.zeros_like(readiness), np.ones_like(readiness)
     for _ in range(ITERATIONS):
@@ -39,7 +37,7 @@ def with_attainment(evidence: SetGains, totals: Floats) -> SetGains:
         x, y = (values - (weight * values).sum() / weight.sum() for values in (readiness, mastery))
         slope = max((weight * x * y).sum(), 0) / ((weight * x**2).sum() + PRIOR_KCS * READINESS_VARIANCE)
         squares = (y - slope * x) ** 2
-        variance = ((weight * squares).sum() + PRIOR_KCS * mastery.var()) / (len(means) + PRIOR_KCS)
+        variance = ((weight * squares).sum() + PRIOR_KCS * mastery.var()) / (len(mastery) + PRIOR_KCS)
         precision = (DEGREES + 1) / (DEGREES + squares / (variance + LEAST_VARIANCE))
         log_density = (DEGREES + 1) / 2 * np.log(precision)
     gain = evidence.gain.copy()

@@ -10,25 +10,30 @@ import numpy as np
 from kcgraph.arrays import Bools, Floats, Ints, Pair, logit, sigmoid
 from kcgraph.data.log import AnyLog, Log
 from kcgraph.data.sampling import parts
-from kcgraph.evidence.answers.ordered.sums import (
+from kcgraph.evidence.answers.ordered.screen import RIDGE
+from kcgraph.evidence.answers.ordered.sets import (
     CARRY_OVER,
     EXPOSURE,
     MISFIT,
     PACE,
     RESULTS,
-    RIDGE,
     RIVALS,
     SetSums,
+    rival_columns,
 )
 from kcgraph.evidence.answers.support import log_bayes_factor, log_sum
 from kcgraph.optimizer.table import members
 from kcgraph.workers import threads
 
-MISFIT_SD, MISFIT_GROWTH = 0.05, 1.5
-"""No model is exact, so an unrelated KC has an effect of about this share of a prerequisite's. It
-grows by this power of the empirical null's variance, which shows how far from exact the model is."""
+LEAST_MISFIT, MOST_MISFIT = 0.04, 0.12
+"""No model is exact, so an unrelated KC has an effect of some such share of a prerequisite's. A wider scatter
+is put down to overdispersion."""
+UPPER_TAIL = 1.5
+"""Misfit is measured on harmful effects, and the helpful ones are this much wider: KCs share more than not."""
+NULL_PAIRS = 5
+"""The empirical null is drawn toward the theoretical one, as if by so many more pairs."""
 SHARED_SD = 5.0
-"""And this times the squared share of the items that it is in too, as success on those teaches both."""
+"""A KC's effect may also be this times the squared share of the dependent's items that it is in too."""
 TRAIT_SDS = (0.02, 0.1, 0.3)
 """How strongly KCs may share traits, such as a topic's ability. The likeliest is taken for the course."""
 LONE_SDS = {RESULTS: 0.4, EXPOSURE: 1.5, CARRY_OVER: 2.0}
@@ -40,8 +45,6 @@ TWIN_VARIANCE = 1.5
 """That of the difference between the two z scores of a link that runs both ways."""
 ONE_SKILL = 0.75
 """Two labels of one skill keep this share of the covariance between successive answers, or more."""
-FLATNESS = 0.75
-"""Information grows by this power of an excess fall in score. It would be 1 for a quadratic likelihood."""
 PILOT_KCS = 40
 """The spread of traits is estimated on so many KCs, those that the most students met."""
 BLOCK_KCS = 16
@@ -68,9 +71,32 @@ class Odds(NamedTuple):
         return (self.prior + self.forward) @ member.T
 
 
-def misfit_sd(shared: Floats, overdispersion: float) -> Floats:
-    """For candidates that are in this share of a KC's answers."""
-    return np.hypot(MISFIT_SD * overdispersion**MISFIT_GROWTH, SHARED_SD * shared**2)
+class EmpiricalNull(NamedTuple):
+    """How far the scores of unrelated pairs scatter. Mastery does no harm, so the negative ones show it."""
+
+    overdispersion: float
+    """The variance of z where there is little data, at least 1. Copies of students raise it."""
+    misfit: float
+    """The standard deviation of the coefficient itself, which shows where there is much."""
+
+    @classmethod
+    def of(cls, z: Floats, error: Floats) -> EmpiricalNull:
+        """The likeliest variances, by fixed-point iteration."""
+        squares, information = z[z < 0] ** 2, error[z < 0] ** -2.0
+        # With little data, z is far from normal.
+        weight, scale, misfit = 1 / (1 + (9 / information) ** 2), 1.0, LEAST_MISFIT**2
+        for _ in range(20):
+            expected = weight / (variance := scale + misfit * information)
+            seen = expected * squares / variance
+            scale = max(
+                1.0, (scale * seen.sum() + NULL_PAIRS / scale) / (expected.sum() + NULL_PAIRS / scale)
+            )
+            misfit = min(misfit * (seen @ information + 1) / (expected @ information + 1), MOST_MISFIT**2)
+        return cls(float(scale), float(misfit**0.5))
+
+    def misfit_sd(self, shared: Floats) -> Floats:
+        """For candidates that are in this share of a KC's answers."""
+        return np.sqrt(LEAST_MISFIT**2 + (UPPER_TAIL * self.misfit) ** 2 + (SHARED_SD * shared**2) ** 2)
 
 
 def weigh_sets(sums: SetSums, odds: Odds, overdispersion: float) -> tuple[Floats, Floats]:
@@ -79,13 +105,12 @@ def weigh_sets(sums: SetSums, odds: Odds, overdispersion: float) -> tuple[Floats
     The members of a set act as a product or as a sum, in whichever share of the KCs is likeliest.
     """
     kcs, width = odds.prior.shape
-    scale = _Scale.of(sums, width, overdispersion)
     informative = np.argsort(-sums.head[:, 0, 0], kind="stable")[:PILOT_KCS]
-    trait_sd = _likeliest_trait_sd(_Net.of(sums, scale, informative), odds.of(informative))
+    trait_sd = _likeliest_trait_sd(_Net.of(sums, overdispersion, informative), odds.of(informative))
 
     def weigh(block: Ints) -> tuple[Floats, Floats]:
         own = odds.of(block)
-        return _gains(_Net.of(sums, scale, block).net_of_rivals(own, trait_sd), own)
+        return _gains(_Net.of(sums, overdispersion, block).net_of_rivals(own, trait_sd), own)
 
     with threads() as mapper:
         blocks = mapper(weigh, np.array_split(np.arange(kcs), -(-kcs // BLOCK_KCS)))
@@ -118,42 +143,6 @@ def _gains(net: _Net, odds: Odds) -> tuple[Floats, Floats]:
     return log_sum(cases, 1), np.exp(weights[:, -odds.prior.shape[1] :] - log_sum(weights, 1)[:, None])
 
 
-class _Scale(NamedTuple):
-    """What corrects each KC's information, now that its likely parents are in the model.
-
-    Their score must fall by their information between the null model and this one. Where it falls by less,
-    the products of columns overstate the information, and a false parent would confirm itself. Where it falls
-    by more, as on a KC that the unready never learn, the likelihood is flat only near this model.
-    """
-
-    overdispersion: Floats
-    """(kcs,) What all sums are divided by."""
-    extra: Floats
-    """(kcs, head) The combination of columns along which there is more information than they show."""
-
-    @classmethod
-    def of(cls, sums: SetSums, width: int, overdispersion: float) -> _Scale:
-        own = slice(sums.head.shape[1] - len(RIVALS) * width)
-        column, score, information = _net_of_nuisance(sums.head[:, own, own])
-        fall = (_net_of_nuisance(sums.null)[1] - score + RIDGE) / (information + RIDGE)
-        extra = np.zeros(sums.head.shape[:2])
-        extra[:, own] = column * np.sqrt((fall.clip(1) ** FLATNESS - 1) / (information + RIDGE))[:, None]
-        return cls(np.maximum(fall.clip(0.1, 1) ** -2, overdispersion), extra)
-
-
-def _net_of_nuisance(gram: Floats) -> tuple[Floats, Floats, Floats]:
-    """The second column net of the later ones: as a combination of them, its score and its information."""
-    column = np.zeros(gram.shape[:2])
-    fitted = np.linalg.solve(gram[:, 2:, 2:] + RIDGE * np.eye(gram.shape[1] - 2), gram[:, 2:, 1:2])
-    column[:, 1], column[:, 2:] = 1, -fitted[:, :, 0]
-    score, information = np.einsum("krc,kc->rk", gram[:, :2], column)
-    return column, score, information
-
-
-def _columns(head: Floats, rival: int, width: int) -> Ints:
-    return np.arange(width) + head.shape[1] - (len(RIVALS) - rival) * width
-
-
 @dataclass(frozen=True, eq=False)
 class _Net:
     """The sums of ``SetSums``, with one response in place of the first two columns."""
@@ -167,19 +156,17 @@ class _Net:
     """What the columns that were integrated out add to the log marginal likelihood."""
 
     @classmethod
-    def of(cls, sums: SetSums, scale: _Scale, kcs: Ints) -> _Net:
+    def of(cls, sums: SetSums, overdispersion: float, kcs: Ints) -> _Net:
         """Some KCs' sums under the empirical null, in the float64 that netting them needs.
 
         The column of the model's own parents is added to the response, so that all sets compete from none.
         """
         head, cross, squares = (values[kcs].astype(float) for values in (sums.head, sums.cross, sums.squares))
-        of_head, of_sets = (scale.extra[kcs, None] @ values for values in (head, cross))
-        of_head[:, :, 0], spread = 0, scale.overdispersion[kcs, None, None]
-        head, cross = (head + of_head.mT * of_head) / spread, (cross + of_head.mT * of_sets) / spread
+        head, cross = head / overdispersion, cross / overdispersion
         for rows in (head, head.mT, cross):
             rows[:, 1] += rows[:, 0]
         member = members(cross.shape[2].bit_length() - 1)
-        return cls(head[:, 1:, 1:], cross[:, 1:], (squares + of_sets[:, 0] ** 2) / spread[:, 0], member, 0)
+        return cls(head[:, 1:, 1:], cross[:, 1:], squares / overdispersion, member, 0)
 
     def net_of_rivals(self, odds: Odds, trait_sd: float) -> _Net:
         """With the nuisance and rival coefficients integrated out, under normal priors.
@@ -197,7 +184,10 @@ class _Net:
         net_head = head - head[:, :, 1:] @ inverse @ head[:, 1:]
         fit = (head - net_head)[:, 0, 0] - np.linalg.slogdet(curvature / precision[:, None])[1]
         squares = np.maximum(self.squares - np.einsum("khs,khs->ks", solved, cross[:, 1:]), 0)
-        singles, member = _columns(head, MISFIT, self.member.shape[1]), self.member.T.astype(float)
+        singles, member = (
+            rival_columns(head.shape[1], MISFIT, self.member.shape[1]),
+            self.member.T.astype(float),
+        )
         summed = net_head[:, :, singles] @ member
         return _Net(
             net_head.astype(np.float32),
@@ -213,7 +203,7 @@ class _Net:
 
     def gains_beside(self, rival: int, sd: float) -> Floats:
         """(kcs, width, sets) The gains where one candidate acts in a rival way, and so is in no set."""
-        columns = _columns(self.head, rival, self.member.shape[1])
+        columns = rival_columns(self.head.shape[1], rival, self.member.shape[1])
         score, curvature = self.head[:, columns, :1], self.head[:, columns, columns][..., None] + sd**-2
         cross = self.cross[:, columns]
         information = np.maximum(self.squares[:, None] - cross**2 / curvature, 0)

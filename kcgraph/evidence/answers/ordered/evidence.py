@@ -11,7 +11,7 @@ from copy import copy, deepcopy
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import chain
-from operator import attrgetter, iadd
+from operator import iadd
 from typing import TypeVar
 
 import numpy as np
@@ -21,19 +21,23 @@ from kcgraph.data.log import AnyLog, Log
 from kcgraph.data.sampling import enough, shards
 from kcgraph.evidence.answers.findings import Effects, Findings, Twinship
 from kcgraph.evidence.answers.ordered.attainment import with_attainment
-from kcgraph.evidence.answers.ordered.causes import Directions, Odds, is_one_skill, misfit_sd, weigh_sets
+from kcgraph.evidence.answers.ordered.causes import Directions, EmpiricalNull, Odds, is_one_skill, weigh_sets
 from kcgraph.evidence.answers.ordered.habits import Habits
-from kcgraph.evidence.answers.ordered.model import Model, Norms, Shard, ShardFit, shortened
-from kcgraph.evidence.answers.ordered.sums import Screen, SetSums
-from kcgraph.evidence.answers.support import SetGains, best_graph, find_support, fit_prior, overdispersion
+from kcgraph.evidence.answers.ordered.model import MASTERY, PRACTICE, Model, Reading
+from kcgraph.evidence.answers.ordered.screen import Screen
+from kcgraph.evidence.answers.ordered.sets import SetSums, Shortlist
+from kcgraph.evidence.answers.ordered.visits import Norms
+from kcgraph.evidence.answers.support import SetGains, best_graph, find_support, fit_prior
 from kcgraph.graphs.dag import digraph, reachability
 from kcgraph.progress import Progress
 from kcgraph.workers import Workers
 
-FIRST_CANDIDATES, CANDIDATES = 5, 8
+FIRST_CANDIDATES, CANDIDATES = 4, 7
 """The first turn needs only the clearest prerequisites."""
-LENIENCE = 1.7
-"""Added to the prior log odds between turns. A doubtful parent must be in the model to get a fair test."""
+STRICTNESS = 0.5
+"""The share of the prior log odds that counts between turns: only in the model is a parent fairly tested."""
+SETTLED = 0.01
+"""The turns end once the likely edges change by no more than this for each KC."""
 LIKELY_TWINS = 0.8
 TWIN_Z = 3.0
 """Twins are reported from this chance on, if their link has this z score."""
@@ -89,109 +93,112 @@ def _total(parts: Iterable[_Part]) -> _Part:
     return reduce(iadd, others, deepcopy(next(others)))
 
 
+@dataclass(frozen=True, eq=False)
+class _Course:
+    """What is known before any edge. Square arrays are [prerequisite, dependent]."""
+
+    norms: Norms
+    null: Model
+    habits: Habits
+    allowed: Bools
+    """All pairs but the forbidden ones."""
+    by_practice: Floats
+    """The z score of each pair, from the prerequisite's amount of practice alone."""
+    mastery: Floats
+    """(kcs,) The mean over each KC's visits."""
+    unit: Floats
+    """(kcs,) A typical prerequisite's effect on the log odds of a right answer, half way through the KC."""
+
+
 class _Cohort:
     """The students who are read in every turn. The model is fitted here, on the first of them."""
 
     def __init__(self, log: AnyLog, students: Ints, forbidden: Collection[Pair], workers: Workers) -> None:
         self._workers, kcs = workers, len(log.kcs)
         self._answers = int(np.diff(log.student_start)[students].sum())
-        self._allowed = np.ones((kcs, kcs), bool)
-        self._allowed[_indices(forbidden)] = False
         fitted = enough(log, students, max(FITTED_ANSWERS, FITTED_ANSWERS_PER_KC * kcs))
-        sample, course = log.of_students(fitted), Norms.of(log)
-        logs = list(workers.keep(shortened, shards(log, SHARD_ANSWERS * 2 // 3, fitted)))
-        self._model = Model.without_edges(sample, list(workers.map(course.cells, logs)))
-        self._habits, self._shard_of = Habits.of(sample), partial(Shard.of, course, self._model.parameters)
-        first = list(workers.keep(self._shard_of, logs))
-        others = workers.keep(shortened, shards(log, SHARD_ANSWERS, students[len(fitted) :]))
-        self._shards = [*first, *workers.keep(self._shard_of, others)]
-        self._local = list(workers.map(copy, first))
-        self._plain = list(workers.keep(attrgetter("plain"), self._shards))
-        self._by_practice = self._screen(self._model.by_practice(), self._plain).tests().z
+        sample, norms = log.of_students(fitted), Norms.of(log)
+        first = list(workers.keep(norms.shard, shards(log, SHARD_ANSWERS * 2 // 3, fitted)))
+        others = workers.keep(norms.shard, shards(log, SHARD_ANSWERS, students[len(fitted) :]))
+        self._model = null = Model.without_edges(sample, list(workers.map(copy, first)))
+        self._readings = list(workers.keep(null.read_first, chain(first, others)))
+        self._sample = list(workers.map(copy, self._readings[: len(first)]))
+        self._alone, by_practice = map(self._screen, (null.blend, np.eye(2, dtype=np.float32)[PRACTICE]))
+        allowed, (mastery, answers) = ~_square_of(forbidden, kcs), _means(self._sample, kcs)
+        habits, unit = Habits.of(sample), null.usual_effects(answers / 2)
+        self._course = _Course(norms, null, habits, allowed, by_practice.tests().z, mastery, unit)
 
     def settle(self, progress: Progress) -> tuple[_Turn, _Sums]:
         """The last turn, and these students' sums for it."""
         progress("Weighing every set of the best candidates")
         turn, sums = self._take_turn([])
         for _ in range(np.clip(TURN_ANSWERS // self._answers, FEWEST_TURNS, MOST_TURNS) - 1):
-            if (edges := turn.likely_edges(sums)) == turn.edges:
+            edges = turn.likely_edges(sums)
+            if len(set(edges) ^ set(turn.edges)) <= SETTLED * len(self._course.allowed):
                 break
             progress("Weighing them again, with the likely prerequisites in the model")
+            self._model = self._model.refitted(edges, self._sample)
+            self._readings = list(self._workers.keep(self._model.read, self._readings))
+            self._sample = list(self._workers.map(copy, self._readings[: len(self._sample)]))
             turn, sums = self._take_turn(edges)
         return turn, sums
 
     def _take_turn(self, edges: list[Pair]) -> tuple[_Turn, _Sums]:
-        """Fit the model with these edges, shortlist each KC's candidates, and sum over all their sets."""
-        readings = self._plain
-        if edges:
-            self._model = self._model.refitted(edges, self._local)
-            readings = list(self._workers.keep(self._model.read, self._shards))
-        model, alone = self._model, self._screen(self._model, self._plain)
-        z = alone.tests().z
-        beside = (self._screen(model, readings) if edges else alone).tests()
-
-        linked = np.zeros_like(self._allowed)
-        linked[_indices(edges)] = True
+        """Shortlist each KC's candidates beside the model's own edges, and sum over all their sets."""
+        course, model, alone = self._course, self._model, self._alone.tests()
+        z, beside = alone.z, self._screen(model.blend).tests() if edges else alone
+        linked = _square_of(edges, len(z))
         # A KC's signal draws on its prerequisites' answers, so it cannot be tested as their prerequisite.
         testable = ~reachability(digraph(len(z), edges)).T & (z != 0)
-        directions, is_null = Directions.of(z, self._by_practice, linked), testable & ~linked
         promise = np.maximum(beside.z, 0.7 * z)
-        promise = np.where(linked, np.inf, promise * np.abs(promise) / 2 + self._habits.nearness(edges))
-        eligible = self._allowed & testable & (directions.forward > 0.02)
+        promise = np.where(linked, np.inf, promise * np.abs(promise) / 2 + course.habits.nearness(edges))
+        eligible = course.allowed & testable & (Directions.of(z, course.by_practice, linked).forward > 0.02)
         candidates = _best(promise, eligible, CANDIDATES if edges else FIRST_CANDIDATES)
-        spread = overdispersion(beside.z[is_null], beside.error[is_null])
-        turn = _Turn(
-            self._shard_of,
-            model,
-            self._habits,
-            edges,
-            linked,
-            candidates,
-            self._by_practice,
-            spread,
-            self._allowed,
-        )
-        sets = _total(self._workers.map(partial(SetSums.of, model, candidates), readings))
-        return turn, _Sums(alone, sets)
+        shortlist, is_null = Shortlist.of(model, candidates, self._sample), testable & ~linked
+        turn = _Turn(course, edges, shortlist, EmpiricalNull.of(beside.z[is_null], beside.error[is_null]))
+        return turn, _Sums(self._alone, _total(self._workers.map(shortlist.sums, self._readings)))
 
-    def _screen(self, model: Model, readings: Sequence[ShardFit]) -> Screen:
-        return _total(self._workers.map(partial(Screen.of, model), readings))
+    def _screen(self, blend: Floats) -> Screen:
+        return _total(self._workers.map(partial(Screen.of, blend), self._readings))
+
+
+def _means(sample: Sequence[Reading], kcs: int) -> tuple[Floats, Floats]:
+    """(kcs,) The mean mastery after a visit, which is NaN where there is none, and the answers in a chain."""
+    visits, mastery, chains, answers = np.zeros((4, kcs))
+    for reading in sample:
+        kc, slot, cells = reading.shard.visits.kc, reading.shard.visits.slot, reading.shard.cells
+        visits += np.bincount(kc, None, kcs)
+        mastery += np.bincount(kc, reading.signals[MASTERY, slot] + reading.usual[kc], kcs)
+        chains += np.bincount(cells.chains.kc, None, kcs)
+        answers += np.bincount(cells.kc, None, kcs)
+    return mastery / np.where(visits, visits, np.nan), answers / np.maximum(chains, 1)
 
 
 @dataclass(frozen=True, eq=False)
 class _Turn:
-    """A model and a shortlist, which turn sums into verdicts. Square arrays are [prerequisite, dependent]."""
+    """A model and a shortlist, which turn sums into verdicts."""
 
-    shard_of: Callable[[Log], Shard]
-    model: Model
-    habits: Habits
+    course: _Course
     edges: list[Pair]
     """Those in the model."""
-    linked: Bools
-    """The same, as a square array."""
-    candidates: Ints
-    by_practice: Floats
-    """The z score of each pair, from the prerequisite's amount of practice alone."""
-    overdispersion: float
-    allowed: Bools
-    """All pairs but the forbidden ones."""
+    shortlist: Shortlist
+    null: EmpiricalNull
 
     def sums_of(self, log: Log) -> _Sums:
         """Those of students who are read once and not kept."""
-        shard = self.shard_of(shortened(log))
-        sets = SetSums.of(self.model, self.candidates, self.model.read(shard))
-        return _Sums(Screen.of(self.model, shard.plain), sets)
+        plain = self.course.null.read_first(self.course.norms.shard(log))
+        reading = self.shortlist.model.read(plain) if self.edges else plain
+        return _Sums(Screen.of(self.course.null.blend, plain), self.shortlist.sums(reading))
 
     def likely_edges(self, sums: _Sums) -> list[Pair]:
-        # Edges that the model still lacks widen the empirical null, so only part of it counts here.
-        evidence, _, _ = replace(self, overdispersion=self.overdispersion**0.5)._weigh(sums)
-        return best_graph(evidence, (fit_prior(evidence) + self._sparse_log_odds) / 2 + LENIENCE)
+        evidence, _, _ = self._weigh(sums)
+        return best_graph(evidence, STRICTNESS * fit_prior(evidence))
 
     def findings(self, log: AnyLog, sums: _Sums) -> Findings:
         evidence, directions, carries_over = self._weigh(sums)
-        both = directions.both * (self.allowed & self.allowed.T)
-        findings = find_support(evidence, directions.forward * (1 - both), self.habits.strays)
-        alone = evidence.gain[:, 1 << np.arange(self.candidates.shape[1])] + findings.prior_log_odds
+        both = directions.both * (self.course.allowed & self.course.allowed.T)
+        findings = find_support(evidence, directions.forward * (1 - both), self.course.habits.strays)
+        alone = evidence.gain[:, 1 << np.arange(evidence.candidates.shape[1])] + findings.prior_log_odds
         alike = np.maximum(self._square(sigmoid(alone)) * both, self._square(carries_over))
         is_twin = (alike > LIKELY_TWINS) & (evidence.effects.effect > TWIN_Z * evidence.effects.error)
         twins: dict[Pair, Twinship] = {
@@ -203,36 +210,39 @@ class _Turn:
     @property
     def _sparse_log_odds(self) -> float:
         """Those of an edge where each KC has one prerequisite."""
-        return -np.log(len(self.candidates))
+        return -np.log(len(self.shortlist.candidates))
 
     def _weigh(self, sums: _Sums) -> tuple[SetGains, Directions, Floats]:
         """The last is each candidate's chance that its mastery merely carries over."""
-        tests, habits = sums.alone.tests(), self.habits
-        directions = Directions.of(tests.z, self.by_practice, self.linked)
+        course, shortlist, tests = self.course, self.shortlist, sums.alone.tests()
+        habits, candidates, overdispersion = course.habits, shortlist.candidates, self.null.overdispersion
+        directions = Directions.of(tests.z, course.by_practice, _square_of(self.edges, len(candidates)))
         tilt, forward, shared = (
-            np.take_along_axis(square.T, self.candidates, axis=1)
+            np.take_along_axis(square.T, candidates, axis=1)
             for square in (habits.nearness(self.edges), directions.forward, habits.shared)
         )
-        prior = np.where(self.candidates < 0, -100, self._sparse_log_odds + tilt)
-        misfit = misfit_sd(shared, self.overdispersion)
-        odds = Odds(prior, np.log(forward.clip(1e-9)), misfit, habits.exposure_log_odds)
-        gain, carries_over = weigh_sets(sums.sets, odds, self.overdispersion)
-        unit = self.model.usual_effects()
-        effects = Effects(
-            tests.coefficient * unit, tests.error * unit * self.overdispersion**0.5, tests.students
+        prior = np.where(candidates < 0, -100, self._sparse_log_odds + tilt)
+        odds = Odds(prior, np.log(forward.clip(1e-9)), self.null.misfit_sd(shared), habits.exposure_log_odds)
+        gain, carries_over = weigh_sets(
+            sums.sets.with_prior(shortlist.model.parameters), odds, overdispersion
         )
-        evidence = SetGains(self.candidates, gain, effects, tilt, int((~self.allowed).sum()))
-        return with_attainment(evidence, sums.sets.totals), directions, carries_over
+        error = tests.error * overdispersion**0.5
+        effects = Effects(tests.coefficient * course.unit, error * course.unit, tests.students)
+        evidence = SetGains(candidates, gain, effects, tilt, int((~course.allowed).sum()))
+        return with_attainment(evidence, course.mastery, shortlist.readiness), directions, carries_over
 
     def _square(self, values: Floats) -> Floats:
         """From (kcs, width) values of the candidates. Other pairs get 0."""
-        square, listed = np.zeros(self.linked.shape, np.float32), self.candidates >= 0
-        square[self.candidates[listed], np.nonzero(listed)[0]] = values[listed]
+        candidates = self.shortlist.candidates
+        square, listed = np.zeros(self.course.allowed.shape, np.float32), candidates >= 0
+        square[candidates[listed], np.nonzero(listed)[0]] = values[listed]
         return square
 
 
-def _indices(pairs: Collection[Pair]) -> tuple[Ints, ...]:
-    return tuple(np.array(list(pairs), int).reshape(-1, 2).T)
+def _square_of(pairs: Collection[Pair], kcs: int) -> Bools:
+    square = np.zeros((kcs, kcs), bool)
+    square[tuple(np.array(list(pairs), int).reshape(-1, 2).T)] = True
+    return square
 
 
 def _best(promise: Floats, eligible: Bools, width: int) -> Ints:
