@@ -83,6 +83,8 @@ def command() -> NoReturn:
     if platform.libc_ver()[0] == "glibc":
         for parameter, value in _ALLOCATOR.items():
             ctypes.CDLL(None).mallopt(parameter, value)
+    # Polars gives back the memory that reading took, before the fit needs it.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:100,muzzy_decay_ms:0")
     status = main()
     gc.freeze()
     sys.exit(status)

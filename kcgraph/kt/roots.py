@@ -26,9 +26,9 @@ import numpy as np
 from kcgraph.arrays import Floats, Ints, logit, sigmoid, spans, starts_of
 from kcgraph.kt.practice import NEVER, Practice
 
-_WINDOW = 12
+_WINDOW = 8
 """A record has a slot for this many answers. Its start stands for any earlier ones."""
-_ROUNDS, _FIT_ROUNDS = 4, 15
+_ROUNDS, _FIT_ROUNDS = 3, 8
 _SUREST = 0.99
 """No edge is trusted beyond this, so that contrary evidence can still be heard."""
 
@@ -126,7 +126,8 @@ class _Beliefs:
         histories = self.histories
         self.right = sigmoid(model.levels[:, :, None] + histories.ease)
         """(gate, learned, tags)"""
-        self.learn = np.array([model.rates[:, gate][histories.kind, histories.kc] for gate in (0, 1)])
+        rate = histories.kind * model.rates.shape[2] + histories.kc
+        self.learn = np.array([model.rates[:, gate].take(rate) for gate in (0, 1)])
         self.lose = model.forgetting * (histories.kind == _ANSWER)
         child, kc, chance = histories.unmet
         blocks = chance * (1 - model.rates[_START, 1, kc])
@@ -182,7 +183,10 @@ class _Beliefs:
 
 def _steps(cumulative: Floats) -> Floats:
     """(slots + 1, ...) The chance that something happens in each slot, or never."""
-    return np.maximum(np.diff(cumulative, axis=0, prepend=np.float32(0), append=np.float32(1)), 1e-7)
+    steps = np.ones((len(cumulative) + 1, *cumulative.shape[1:]), np.float32)
+    steps[:-1] = cumulative
+    steps[1:] -= cumulative
+    return np.maximum(steps, 1e-7, out=steps)
 
 
 def _running(values: Floats) -> Floats:

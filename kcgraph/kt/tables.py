@@ -41,15 +41,14 @@ def mastery_rows(
     tracer: Tracer, practice: Practice, threshold: float, every_kc: bool = False
 ) -> pl.DataFrame:
     """The part of a ``mastery_table`` that belongs to some students."""
-    log, order = practice.log, stable_order(practice.student[practice.first])
-    student, kc = practice.student[practice.first[order]], practice.kc[practice.first[order]]
-    answers, right = practice.counts[order], np.add.reduceat(practice.correct, practice.first)[order]
+    log, student, kc = practice.log, practice.student[practice.first], practice.kc[practice.first]
+    answers, right = practice.counts, np.add.reduceat(practice.correct, practice.first)
     root = tracer.root_chances(practice)
     row, rows = np.arange(len(kc)), len(kc)
     if every_kc:
-        row, rows = student * len(log.kcs) + kc, len(log.students) * len(log.kcs)
+        row, rows = kc * len(log.students) + student, len(log.students) * len(log.kcs)
         answers, right = np.bincount(row, answers, rows).astype(int), np.bincount(row, right, rows)
-        student, kc = np.divmod(np.arange(rows), len(log.kcs))
+        kc, student = np.divmod(np.arange(rows), len(log.students))
     estimate = tracer.final(practice, student, kc)
     rate = np.divide(right, answers, out=np.full(len(kc), np.nan), where=answers > 0)
     table = pl.DataFrame(
@@ -62,11 +61,11 @@ def mastery_rows(
             "state": pl.Series(STATES).gather(estimate.states(answers, rate, threshold)),
         }
     )
-    if root is None:
-        return table
-    # The model of roots knows the timing, but mastery is the better judge of a real student's skill.
-    lacking = (1 - chance_above(estimate.rounded, threshold)) * (table["state"] == "weak").to_numpy()
-    return table.with_columns(root_chance=(np.bincount(row, root[order], rows) * lacking).round(4))
+    if root is not None:
+        # The model of roots knows the timing, but mastery is the better judge of a real student's skill.
+        lacking = (1 - chance_above(estimate.rounded, threshold)) * (table["state"] == "weak").to_numpy()
+        table = table.with_columns(root_chance=(np.bincount(row, root, rows) * lacking).round(4))
+    return table[stable_order(student)]
 
 
 def student_index(log: Log, student: str) -> int:

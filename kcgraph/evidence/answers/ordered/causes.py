@@ -29,7 +29,7 @@ LEAST_MISFIT, MOST_MISFIT = 0.04, 0.12
 """No model is exact, so an unrelated KC has an effect of some such share of a prerequisite's. A wider scatter
 is put down to overdispersion."""
 UPPER_TAIL = 1.5
-"""Misfit is measured on harmful effects, and the helpful ones are this much wider: KCs share more than not."""
+"""Misfit is measured on harmful effects, and the helpful ones are this much wider."""
 NULL_PAIRS = 5
 """The empirical null is drawn toward the theoretical one, as if by so many more pairs."""
 SHARED_SD = 5.0
