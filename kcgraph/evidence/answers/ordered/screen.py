@@ -21,8 +21,6 @@ RIDGE = 0.3
 """The prior precision of a nuisance coefficient."""
 LEAST_INFORMATION = 0.05
 """A pair with less has no data: its standard error is over four times a typical effect."""
-STRIPE = 32
-"""So many KCs' signals are transposed at once, which keeps them in the cache."""
 
 
 class PairTests(NamedTuple):
@@ -59,7 +57,7 @@ class Screen:
         ready = reading.weight * reading.readiness
         nuisance = np.vstack([np.ones(len(visits.student), np.float32), nuisance_columns(reading, ready)])
         kcs, first = visits.runs
-        table = _by_bin(visits, NEED * blend @ reading.signals)
+        table = visits.bins.table(NEED * blend @ reading.signals)
         met = np.zeros((len(kcs), visits.student.max() + 1), np.float32)
         met[np.repeat(np.arange(len(kcs)), np.diff(first)), visits.student] = 1
         products = np.empty((len(kcs), 2 + len(nuisance), len(kcs)), np.float32)
@@ -117,16 +115,7 @@ def nuisance_columns(reading: Reading, weight: Floats) -> Floats:
     return np.vstack(columns)
 
 
-def _by_bin(visits: Visits, signal: Floats) -> Floats:
-    """(bins, kcs) The signals of the KCs that were met, as each bin opens."""
-    by_kc = np.repeat(signal, visits.bins[1]).reshape(len(visits.runs[0]), -1)
-    table = np.empty(by_kc.shape[::-1], np.float32)
-    for first in range(0, len(by_kc), STRIPE):
-        table[:, first : first + STRIPE] = by_kc[first : first + STRIPE].T
-    return table
-
-
 def _pair_columns(visits: Visits, weight: Floats, table: Floats, block: Block) -> Floats:
     """(chains, kcs) The sum over a chain's visits of their weight times each KC's signal."""
     shape = len(block.chain_start) - 1, len(table)
-    return csr_array((weight[block.visits], visits.bins[0][block.visits], block.chain_start), shape) @ table
+    return csr_array((weight[block.visits], visits.bins.row[block.visits], block.chain_start), shape) @ table

@@ -188,7 +188,7 @@ def _on_shared_items(reading: Reading, seen: _Seen) -> Iterator[Floats]:
     if reading.partners is not None:
         visits = reading.shard.visits
         following = visits.since.take(seen.slots + 1, mode="clip")
-        is_tagged = following == seen.kc * visits.span + visits.answer + 1
+        is_tagged = following == seen.kc * np.int64(visits.span) + visits.answer + 1
         for channel in (GUESS, KNOW, LEARN):
             on_item = is_tagged * reading.scores[channel]
             yield from (visits.by_chain(on_item), visits.by_chain(on_item * seen.factors))

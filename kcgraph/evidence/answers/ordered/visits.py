@@ -14,7 +14,7 @@ from itertools import pairwise, starmap
 import numpy as np
 from scipy.sparse import csc_array, csr_array
 
-from kcgraph.arrays import Floats, Ints
+from kcgraph.arrays import Floats, Ints, stable_order, starts_of
 from kcgraph.data.log import AnyLog, Log
 from kcgraph.data.sampling import total
 from kcgraph.kt.chain import Chains
@@ -26,7 +26,7 @@ RECENT_ANSWERS = 8
 """The answers that show a student's state on the day. It fades over as many."""
 LONGEST_CHAIN = 100
 """A student's later answers on a KC are left out. They say little of how it is learned, and cost the most."""
-BIN_ANSWERS = 6
+BIN_ANSWERS, BIN_STEPS = 6, 32
 """The screen reads all KCs' signals once in so many answers."""
 BLOCK_VALUES = 150_000
 """Chains are tested a block at a time, so that its values stay in the cache."""
@@ -170,7 +170,8 @@ class Visits:
         answer, chain, span = answer[start[:-1]], first[is_first], len(log) + 1
         student = cells.chains.student.take(chain)
         slot = np.arange(len(kc), dtype=np.int32) + np.cumsum(is_first, dtype=np.int32)
-        since, offset, ends = np.zeros(slot[-1] + 2, np.int64), kc * np.int64(span), chain_start[1:] - 1
+        since = np.zeros(slot[-1] + 2, np.int32 if len(log.kcs) * span < 2**31 else np.int64)
+        offset, ends = kc.astype(since.dtype) * span, chain_start[1:] - 1
         since[slot] = offset + cells.answer.take(last) + 1
         since[slot[ends] + 1] = offset[ends] + log.student_start[student + 1]
         earlier = answer - log.student_start[student].repeat(np.diff(chain_start))
@@ -193,7 +194,7 @@ class Visits:
 
     def slots_at(self, kc: Ints, answer: Ints) -> Ints:
         """The slots of these KCs just before these answers."""
-        return np.searchsorted(self.since, kc.astype(np.int64) * self.span + answer, "right") - 1
+        return np.searchsorted(self.since, kc.astype(self.since.dtype) * self.span + answer, "right") - 1
 
     @cached_property
     def runs(self) -> tuple[Ints, Ints]:
@@ -212,20 +213,58 @@ class Visits:
             yield Block(kcs[start:stop], *spans, chains - chains[0], visits - visits[0])
 
     @cached_property
-    def bins(self) -> tuple[Ints, Ints]:
-        """Each visit's bin of answers, and the number of bins that open during each slot."""
-        student, kcs = np.repeat(self.student, np.diff(self.chain_start)), self.runs[0]
-        answer = self.answer.astype(np.int64)
-        first = np.full(student.max() + 1, self.span)
-        np.minimum.at(first, student, answer)
-        key = (answer - (first % BIN_ANSWERS)[student]) // BIN_ANSWERS + student
-        opens = np.full(key.max() + 1, self.span)
+    def bins(self) -> Bins:
+        """For the screen, which reads all KCs at once."""
+        return Bins.of(self)
+
+
+@dataclass(frozen=True, eq=False)
+class Bins:
+    """The runs of a few answers in which visits begin, and the way to every KC's signal as each one opens.
+
+    The bins are dealt out to ``BIN_STEPS`` steps in turn, so a step is the one before it with a few changes.
+    """
+
+    row: Ints
+    """(visits,) That of each visit's bin."""
+    first: Ints
+    """(bins of a step, KCs that were met) The slots in the first step."""
+    changes: list[tuple[Ints, Ints]]
+    """For each later step, flat positions in it and their new slots."""
+
+    @classmethod
+    def of(cls, visits: Visits) -> Bins:
+        student, kcs = np.repeat(visits.student, np.diff(visits.chain_start)), visits.runs[0]
+        answer, span = visits.answer.astype(np.int64), visits.span
+        earliest = np.full(student.max() + 1, span)
+        np.minimum.at(earliest, student, answer)
+        key = (answer - (earliest % BIN_ANSWERS)[student]) // BIN_ANSWERS + student
+        opens = np.full(key.max() + 1, span)
         np.minimum.at(opens, key, answer)
-        is_used = opens < self.span
-        kc, since = np.divmod(self.since, self.span)
-        first_bin = np.searchsorted(kcs, kc) * is_used.sum() + np.searchsorted(opens[is_used], since)
-        lengths = np.diff(first_bin, append=len(kcs) * is_used.sum())
-        return (np.cumsum(is_used, dtype=np.int32) - 1)[key], lengths.astype(np.int32)
+        is_used = opens < span
+        rows = -(-is_used.sum() // BIN_STEPS)
+        row, step = np.divmod((np.cumsum(is_used, dtype=np.int32) - 1)[key], BIN_STEPS)
+
+        kc, since = np.divmod(visits.since, span)
+        opened = np.cumsum(np.bincount(opens[is_used] + 1, minlength=span))
+        position = np.searchsorted(kcs, kc) * rows * BIN_STEPS + opened[since]
+        end = len(kcs) * rows * BIN_STEPS
+        counts = np.diff(-(-position // BIN_STEPS), append=end // BIN_STEPS)
+        first = np.arange(len(position), dtype=np.int32).repeat(counts).reshape(-1, rows).T.copy()
+        slots = np.flatnonzero(np.diff(position, append=end)).astype(np.int32)
+        place, when = np.divmod(position[slots], BIN_STEPS)
+        flat, order = (place % rows * len(kcs) + place // rows).astype(np.int32), stable_order(when)
+        by_step = np.split(order, starts_of(np.bincount(when, minlength=BIN_STEPS))[1:-1])
+        return cls(step * np.int32(rows) + row, first, [(flat[each], slots[each]) for each in by_step[1:]])
+
+    def table(self, signal: Floats) -> Floats:
+        """(rows, KCs that were met) From the signal in each slot."""
+        table = np.empty((BIN_STEPS, *self.first.shape), np.float32)
+        signal.take(self.first, out=table[0])
+        for (before, step), (places, slots) in zip(pairwise(table), self.changes, strict=True):
+            step[:] = before
+            step.put(places, signal.take(slots))
+        return table.reshape(-1, table.shape[-1])
 
 
 @dataclass(frozen=True, eq=False)
