@@ -19,7 +19,7 @@ from kcgraph.evidence.held_out import HeldOut
 from kcgraph.files import OutputFolder, PathLike, finish_writing, guarded, unescaped, write_csv
 from kcgraph.graphs.edge_list import EDGES_FILE
 from kcgraph.graphs.graph import KC, Edge, KCGraph
-from kcgraph.graphs.tables import edge_table, kc_table
+from kcgraph.graphs.tables import edge_table, kc_table, state_counts
 from kcgraph.kt.storage import ARRAYS_FILE, SETTINGS_FILE, load_tracer, save_tracer
 from kcgraph.kt.tracer import Tracer
 from kcgraph.report.overview import Overview
@@ -132,7 +132,7 @@ class Run:
         return f"<Run: {len(self.kc_graph.kcs)} KCs, {len(self.kc_graph.edges)} edges>"
 
     def _repr_svg_(self) -> str:
-        return draw(self.kc_graph, shareable_shares(self.kc_graph, self.mastery))
+        return draw(self.kc_graph, shareable_shares(state_counts(self.kc_graph, self.mastery)))
 
 
 class _SavedRun(Run):

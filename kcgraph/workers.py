@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -21,7 +21,7 @@ from kcgraph.data.read import LogOptions, LogSource, read_log
 from kcgraph.errors import KcgraphError
 from kcgraph.progress import Progress
 
-MAX_THREADS = 8
+THREADS = min(cpu_count() or 1, 8)
 CONNECT_SECONDS = 10
 
 Value = TypeVar("Value")
@@ -32,9 +32,29 @@ Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
 @contextmanager
 def threads() -> Iterator[Mapper]:
-    """A mapper on this machine's cores. BLAS gets one thread, so its sums do not depend on their number."""
-    with threadpool_limits(1), ThreadPoolExecutor(min(cpu_count() or 1, MAX_THREADS)) as pool:
+    """A mapper on this machine's cores."""
+    with _pool() as pool:
         yield pool.map
+
+
+@contextmanager
+def _pool() -> Iterator[Executor]:
+    """BLAS gets one thread, so that its sums do not depend on the number of cores."""
+    with threadpool_limits(1), ThreadPoolExecutor(THREADS) as pool:
+        yield pool
+
+
+def _streamed(
+    pool: Executor, function: Callable[[Value], Result], values: Iterable[Value]
+) -> Iterator[Result]:
+    """Like ``pool.map``, but only a few values and results are in memory at once."""
+    waiting: deque[Future[Result]] = deque()
+    for value in values:
+        waiting.append(pool.submit(function, value))
+        if len(waiting) > 2 * THREADS:
+            yield waiting.popleft().result()
+    while waiting:
+        yield waiting.popleft().result()
 
 
 @dataclass(frozen=True)
@@ -64,9 +84,9 @@ class Workers:
 @contextmanager
 def open_workers(address: str | None) -> Iterator[Workers]:
     """The workers of the Dask scheduler at this address, or local threads."""
-    with threads() as mapper:
+    with _pool() as pool:
         if address is None:
-            yield Workers(mapper, mapper)
+            yield Workers(partial(_streamed, pool), pool.map)
         else:
             with _connected(address) as client:
                 yield Workers(partial(_gather, client), partial(_submit, client), client)

@@ -11,6 +11,7 @@ from kcgraph.files import OutputFile, PathLike
 from kcgraph.graphs.edge_list import EdgeSource, read_edges
 from kcgraph.graphs.export import FORMATS, WRITERS
 from kcgraph.graphs.graph import chosen_statuses
+from kcgraph.graphs.tables import state_counts
 from kcgraph.report.privacy import shareable_shares
 from kcgraph.report.svg import draw
 from kcgraph.run import Run
@@ -52,7 +53,8 @@ def export(
     output = OutputFile(out, "export", inputs=[source])
     if isinstance(source, Run) or (isinstance(source, str | os.PathLike) and Path(source).is_dir()):
         run = Run.of(source)
-        graph, shares = run.kc_graph, shareable_shares(run.kc_graph, run.mastery) if format == "svg" else None
+        graph = run.kc_graph
+        shares = shareable_shares(state_counts(graph, run.mastery)) if format == "svg" else None
     else:
         graph, shares = read_edges(source).as_graph(), None
     if format in ("matrix", "svg") and len(graph.kcs) > MAX_KCS:

@@ -47,14 +47,14 @@ def state_counts(graph: KCGraph, mastery: pl.DataFrame) -> pl.DataFrame:
     return kcs.join(counts, on="kc", how="left", maintain_order="left").fill_null(0)
 
 
-def mastered_shares(graph: KCGraph, mastery: pl.DataFrame) -> list[float | None]:
-    """For each KC, the share who have mastered it, of the students whose state is known.
+def mastered_shares(counts: pl.DataFrame) -> list[float | None]:
+    """For each KC of the ``state_counts``, the share who have mastered it, of those whose state is known.
 
     None unless those are most of its students: the few that one answer settles are no fair sample.
     """
     known = pl.col("mastered") + pl.col("weak")
     share = pl.when(known > pl.col("unknown")).then(pl.col("mastered") / known)
-    return state_counts(graph, mastery).select(share).to_series().to_list()
+    return counts.select(share).to_series().to_list()
 
 
 def bottlenecks(graph: KCGraph, counts: pl.DataFrame) -> pl.DataFrame:
@@ -79,7 +79,7 @@ def bottlenecks(graph: KCGraph, counts: pl.DataFrame) -> pl.DataFrame:
 def kc_table(graph: KCGraph, mastery: pl.DataFrame) -> pl.DataFrame:
     """The fields of each KC, its ``mastered_share``, its ``depth``, and how many KCs it ``leads_to``."""
     return pl.DataFrame([vars(kc) for kc in graph.kcs]).with_columns(
-        mastered_share=pl.Series(mastered_shares(graph, mastery), dtype=pl.Float64),
+        mastered_share=pl.Series(mastered_shares(state_counts(graph, mastery)), dtype=pl.Float64),
         depth=pl.Series(graph.depth),
         leads_to=pl.Series(graph.leads_to),
     )

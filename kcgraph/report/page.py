@@ -65,8 +65,9 @@ def report_page(
 ) -> str:
     """The whole page."""
     graph = shareable(graph)
-    shares = shareable_shares(graph, mastery)
-    skills = _skills(graph, mastery, shares)
+    counts = state_counts(graph, mastery)
+    shares = shareable_shares(counts)
+    skills = _skills(graph, mastery, shares, counts["unknown"])
     guesses = len(graph.edges) - len(graph.likely.edges)
     return render(
         "report.html",
@@ -82,7 +83,7 @@ def report_page(
         remedies=what_would_help(overview, graph),
         likely_map=draw(graph.likely, shares),
         whole_map=draw(graph, shares) if guesses else "",
-        advice=_advice(graph, mastery, shares),
+        advice=_advice(graph, counts, shares),
         checks=[*left_out(overview.dropped), held_out_gain(overview)],
         search=how_it_searched(overview),
         history=history.filter(pl.all_horizontal(pl.selectors.float().is_finite())).to_dict(as_series=False),
@@ -91,16 +92,18 @@ def report_page(
     )
 
 
-def _skills(graph: KCGraph, mastery: pl.DataFrame, shares: Sequence[float | None]) -> list[_Skill]:
+def _skills(
+    graph: KCGraph, mastery: pl.DataFrame, shares: Sequence[float | None], unknowns: pl.Series
+) -> list[_Skill]:
     answers = pl.col("answers")
     right = dict(mastery.group_by("kc").agg(answers.dot("success_rate") / answers.sum()).iter_rows())
     return [
         _Skill(kc, share, unknown, right.get(kc.id) if kc.students else None)
-        for kc, share, unknown in zip(graph.kcs, shares, state_counts(graph, mastery)["unknown"], strict=True)
+        for kc, share, unknown in zip(graph.kcs, shares, unknowns, strict=True)
     ]
 
 
-def _advice(graph: KCGraph, mastery: pl.DataFrame, shares: Sequence[float | None]) -> list[_Advice]:
+def _advice(graph: KCGraph, counts: pl.DataFrame, shares: Sequence[float | None]) -> list[_Advice]:
     """For every setting of the filters, so that the page's script works out none of it."""
     settings: dict[tuple[Edge, ...], list[str]] = {}
     for least, only_supported in product(range(50, 100, _CONFIDENCE_STEP), ("", "+")):
@@ -110,7 +113,7 @@ def _advice(graph: KCGraph, mastery: pl.DataFrame, shares: Sequence[float | None
             if confidence_of(edge) >= least and not (only_supported and edge.status == "suggested")
         )
         settings.setdefault(edges, []).append(f"{least}{only_supported}")
-    advice, counts = [], state_counts(graph, mastery)
+    advice = []
     for edges, filters in settings.items():
         shown = KCGraph(graph.kcs, edges)
         worst = bottlenecks(shown, counts).select("kc", "weak", "leads_to").iter_rows()

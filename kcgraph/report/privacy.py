@@ -5,7 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from kcgraph.graphs.graph import SMALLEST_GROUP, Edge, KCGraph
-from kcgraph.graphs.tables import mastered_shares, state_counts
+from kcgraph.graphs.tables import mastered_shares
 
 
 def shareable(graph: KCGraph) -> KCGraph:
@@ -14,14 +14,11 @@ def shareable(graph: KCGraph) -> KCGraph:
     return KCGraph(tuple(kcs), tuple(map(_shareable_edge, graph.edges)))
 
 
-def shareable_shares(graph: KCGraph, mastery: pl.DataFrame) -> list[float | None]:
-    """For each KC, the share that has mastered it. None where the state of too few students is known."""
-    counts = state_counts(graph, mastery)
+def shareable_shares(counts: pl.DataFrame) -> list[float | None]:
+    """For each KC of the ``state_counts``, the share that has mastered it. None where too few are known."""
     return [
         share if known >= SMALLEST_GROUP else None
-        for share, known in zip(
-            mastered_shares(graph, mastery), counts["mastered"] + counts["weak"], strict=True
-        )
+        for share, known in zip(mastered_shares(counts), counts["mastered"] + counts["weak"], strict=True)
     ]
 
 

@@ -92,7 +92,7 @@ def test_one_question_that_everyone_gets_right_is_mastered_and_one_mixed_answer_
     table = table_of(log_of(rows, unordered=True))
     assert set(table.filter(kc="a")["state"]) == {"mastered"}
     assert (table.filter(pl.col("kc") != "a")["state"] == "unknown").mean() > 0.5
-    assert mastered_shares(graph_of([], "ab"), table) == [1, None]
+    assert mastered_shares(state_counts(graph_of([], "ab"), table)) == [1, None]
 
 
 def test_the_threshold_moves_the_states_and_not_the_figure():
