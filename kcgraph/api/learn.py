@@ -116,6 +116,7 @@ def learn(
             run = _described(
                 job, inference, caller, _Settings(seed, tracer, threshold, repeats), workers, progress
             )
+            del answers, job, inference  # Writing needs their memory.
             if out is not None:
                 progress("Writing the results")
                 run.save(out)

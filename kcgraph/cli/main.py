@@ -32,7 +32,7 @@ COMMANDS = {
     "simulate": "make a course whose graph is known",
 }
 """Each has the functions ``NAME_arguments(parser)`` and ``run_NAME(args)``."""
-_ALLOCATOR = {-8: 1, -3: 32 << 20, -1: 128 << 20}
+_ALLOCATOR = {-8: 1, -3: 12 << 20, -1: 32 << 20}
 """glibc's M_ARENA_MAX, M_MMAP_THRESHOLD and M_TRIM_THRESHOLD. With these, threads reuse freed arrays."""
 _FUNCTIONS = vars(maps) | vars(students) | vars(research)
 
