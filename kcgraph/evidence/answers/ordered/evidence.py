@@ -30,6 +30,7 @@ from kcgraph.evidence.answers.ordered.visits import Norms
 from kcgraph.evidence.answers.support import SetGains, best_graph, find_support, fit_prior
 from kcgraph.graphs.dag import digraph, reachability
 from kcgraph.progress import Progress
+from kcgraph.wording import counted
 from kcgraph.workers import Workers
 
 FIRST_CANDIDATES, CANDIDATES = 4, 7
@@ -46,7 +47,7 @@ FITTED_ANSWERS, FITTED_ANSWERS_PER_KC = 120_000, 1_000
 KEPT_ANSWERS, KEPT_ANSWERS_PER_KC = 900_000, 2_500
 """So many answers stay in memory through the turns."""
 SHARD_ANSWERS = 100_000
-TURN_ANSWERS, FEWEST_TURNS, MOST_TURNS = 2_700_000, 2, 4
+TURN_ANSWERS, FEWEST_TURNS, MOST_TURNS = 2_700_000, 3, 4
 """There are as many turns as read about this many answers in all."""
 
 
@@ -136,7 +137,7 @@ class _Cohort:
             edges = turn.likely_edges(sums)
             if len(set(edges) ^ set(turn.edges)) <= SETTLED * len(self._course.allowed):
                 break
-            progress("Weighing them again, with the likely prerequisites in the model")
+            progress(f"Weighing them again, with {counted(len(edges), 'likely prerequisite')} in the model")
             self._model = self._model.refitted(edges, self._sample)
             self._readings = list(self._workers.keep(self._model.read, self._readings))
             self._sample = list(self._workers.map(copy, self._readings[: len(self._sample)]))
