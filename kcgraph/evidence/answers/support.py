@@ -113,10 +113,13 @@ def fit_prior(evidence: SetGains) -> float:
     pairs, sizes = max(kcs * (kcs - 1) - evidence.forbidden, FEWEST_PAIRS), np.arange(width + 1)
     log_weights, size = evidence.log_weights(0), members(width).sum(axis=1)
     by_size, edges = np.column_stack([log_sum(log_weights[:, size == each], 1) for each in sizes]), 0.0
+
+    def prior(edges: float) -> float:
+        return float(logit(np.array(min((edges + FEWEST_EDGES) / pairs, 0.2)), margin=0))
+
     for _ in range(PRIOR_ITERATIONS):
-        prior = float(logit(np.array(min((max(edges - 1, 0) + FEWEST_EDGES) / pairs, 0.2)), margin=0))
-        edges = float((set_chances(by_size + prior * sizes) @ sizes).sum())
-    return prior
+        edges = float((set_chances(by_size + prior(edges) * sizes) @ sizes).sum())
+    return prior(max(edges - 1, 0))
 
 
 def set_chances(log_weights: Floats) -> Floats:
