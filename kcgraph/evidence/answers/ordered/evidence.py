@@ -192,7 +192,8 @@ class _Turn:
         return _Sums(Screen.of(self.course.null.blend, plain), self.shortlist.sums(reading))
 
     def likely_edges(self, sums: _Sums) -> list[Pair]:
-        evidence, _, _ = self._weigh(sums)
+        # Edges that the model still lacks pass for misfit, so that is not held against them here.
+        evidence, _, _ = replace(self, null=self.null._replace(misfit=0))._weigh(sums)
         return best_graph(evidence, STRICTNESS * fit_prior(evidence))
 
     def findings(self, log: AnyLog, sums: _Sums) -> Findings:
