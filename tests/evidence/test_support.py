@@ -101,10 +101,10 @@ def test_students_who_meet_different_kcs_make_exposure_likely():
     assert Habits.of(log).exposure_log_odds < -3 < 0 < Habits.of(by_age).exposure_log_odds
 
 
-def test_the_empirical_null_tells_copies_of_students_from_misfit():
+@pytest.mark.parametrize(("copies", "bias", "spread"), [(4, 0, 0), (1, 0, 0.1), (1, 0.1, 0)])
+def test_the_empirical_null_tells_copies_of_students_from_misfit(copies, bias, spread):
     rng = np.random.default_rng(0)
-    error = rng.choice([0.03, 0.3], 4000)
-    copies = causes.EmpiricalNull.of(rng.normal(0, 2, 4000), error)
-    misfit = causes.EmpiricalNull.of(rng.normal(0, np.hypot(1, 0.1 / error)), error)
-    assert copies == pytest.approx((4, 0), rel=0.2, abs=0.03)
-    assert misfit == pytest.approx((1, 0.1), rel=0.2)
+    error = rng.choice([0.03, 0.3, np.inf], 6000)
+    coefficient = rng.normal(bias, np.hypot(spread, copies**0.5 * error.clip(0, 1)))
+    found = causes.EmpiricalNull.of(coefficient, error)
+    assert found == pytest.approx((copies, bias + spread), rel=0.2, abs=0.03)

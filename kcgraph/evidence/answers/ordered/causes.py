@@ -72,27 +72,28 @@ class Odds(NamedTuple):
 
 
 class EmpiricalNull(NamedTuple):
-    """How far the scores of unrelated pairs scatter. Mastery does no harm, so the negative ones show it."""
+    """How unrelated pairs score. They are most pairs, and mastery does no harm: see the lower half."""
 
     overdispersion: float
     """The variance of z where there is little data, at least 1. Copies of students raise it."""
     misfit: float
-    """The standard deviation of the coefficient itself, which shows where there is much."""
+    """The root mean square of the coefficient itself, which shows where there is much."""
 
     @classmethod
-    def of(cls, z: Floats, error: Floats) -> EmpiricalNull:
-        """The likeliest variances, by fixed-point iteration."""
-        squares, information = z[z < 0] ** 2, error[z < 0] ** -2.0
+    def of(cls, coefficient: Floats, error: Floats) -> EmpiricalNull:
+        """The median, and then the likeliest variances about it, by fixed-point iteration."""
         # With little data, z is far from normal.
-        weight, scale, misfit = 1 / (1 + (9 / information) ** 2), 1.0, LEAST_MISFIT**2
+        information, weight = error**-2.0, 1 / (1 + (3 * error) ** 4)
+        values, weights = np.append(coefficient, 0), np.append(weight, NULL_PAIRS)
+        bias = max(0.0, float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf")))
+        squares, weight = information * (coefficient - bias) ** 2, weight * (coefficient < bias)
+        scale, spread = 1.0, LEAST_MISFIT**2
         for _ in range(20):
-            expected = weight / (variance := scale + misfit * information)
-            seen = expected * squares / variance
-            scale = max(
-                1.0, (scale * seen.sum() + NULL_PAIRS / scale) / (expected.sum() + NULL_PAIRS / scale)
-            )
-            misfit = min(misfit * (seen @ information + 1) / (expected @ information + 1), MOST_MISFIT**2)
-        return cls(float(scale), float(misfit**0.5))
+            expected = weight / (variance := scale + spread * information)
+            seen, prior = expected * squares / variance, NULL_PAIRS / scale
+            scale = max(1.0, (scale * seen.sum() + prior) / (expected.sum() + prior))
+            spread = min(spread * (seen @ information + 1) / (expected @ information + 1), MOST_MISFIT**2)
+        return cls(float(scale), float(np.sqrt(spread + bias**2)))
 
     def misfit_sd(self, shared: Floats) -> Floats:
         """For candidates that are in this share of a KC's answers."""

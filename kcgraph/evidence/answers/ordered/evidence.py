@@ -156,7 +156,8 @@ class _Cohort:
         eligible = course.allowed & testable & (Directions.of(z, course.by_practice, linked).forward > 0.02)
         candidates = _best(promise, eligible, CANDIDATES if edges else FIRST_CANDIDATES)
         shortlist, is_null = Shortlist.of(model, candidates, self._sample), testable & ~linked
-        turn = _Turn(course, edges, shortlist, EmpiricalNull.of(beside.z[is_null], beside.error[is_null]))
+        null = EmpiricalNull.of(beside.coefficient[is_null], beside.error[is_null])
+        turn = _Turn(course, edges, shortlist, null)
         return turn, _Sums(self._alone, _total(self._workers.map(shortlist.sums, self._readings)))
 
     def _screen(self, blend: Floats) -> Screen:
