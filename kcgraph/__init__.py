@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from kcgraph.api.student import Student
     from kcgraph.api.trace import trace
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "KcgraphError",
     "Student",
