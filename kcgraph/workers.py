@@ -51,7 +51,7 @@ def _streamed(
     waiting: deque[Future[Result]] = deque()
     for value in values:
         waiting.append(pool.submit(function, value))
-        if len(waiting) > 2 * THREADS:
+        if len(waiting) > THREADS:
             yield waiting.popleft().result()
     while waiting:
         yield waiting.popleft().result()

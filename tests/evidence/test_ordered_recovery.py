@@ -84,3 +84,8 @@ def test_dates_take_no_evidence_from_a_series_of_quizzes():
     log = read_log(Path(__file__).parent / "quizzes/log.csv.gz")
     assert log.ordered
     assert set(supported(log)) >= set(supported(replace(log, ordered=False))) != set()
+
+
+def test_the_head_start_that_an_ancestor_gives_makes_no_twins():
+    log = simulate_course(CourseSpec(learning_rate=0.15), seed=108).log
+    assert not study(log, (), FitOptions(), Workers()).findings.twins

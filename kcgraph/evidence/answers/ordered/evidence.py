@@ -6,13 +6,12 @@ students join in the last sums. docs/support.md has the equations.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from copy import copy, deepcopy
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import chain
 from operator import iadd
-from typing import TypeVar
 
 import numpy as np
 
@@ -67,10 +66,11 @@ def ordered_findings(
     turn, sums = _Cohort(log, kept, forbidden, workers).settle(progress)
 
     def joined_by(others: Ints, sums: _Sums) -> _Sums:
-        return _total(chain([sums], workers.map(turn.sums_of, shards(log, SHARD_ANSWERS, others))))
+        """The sums are added to in place."""
+        return reduce(iadd, workers.map(turn.sums_of, shards(log, SHARD_ANSWERS, others)), sums)
 
     trained = joined_by(students[0][len(kept) :], sums)
-    return turn.findings(log, joined_by(students[1], trained)), partial(turn.findings, log, trained)
+    return turn.findings(log, joined_by(students[1], deepcopy(trained))), partial(turn.findings, log, trained)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,15 +83,6 @@ class _Sums:
 
     def __iadd__(self, other: _Sums) -> _Sums:
         return _Sums(iadd(self.alone, other.alone), iadd(self.sets, other.sets))
-
-
-_Part = TypeVar("_Part", Screen, SetSums, _Sums)
-
-
-def _total(parts: Iterable[_Part]) -> _Part:
-    """The sum, which is made in place in a copy of the first part."""
-    others = iter(parts)
-    return reduce(iadd, others, deepcopy(next(others)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,10 +115,11 @@ class _Cohort:
         self._model = null = Model.without_edges(sample, list(workers.map(copy, first)))
         self._readings = list(workers.keep(null.read_first, chain(first, others)))
         self._sample = list(workers.map(copy, self._readings[: len(first)]))
-        self._alone, by_practice = map(self._screen, (null.blend, np.eye(2, dtype=np.float32)[PRACTICE]))
+        by_practice = self._screen(np.eye(2, dtype=np.float32)[PRACTICE]).tests().z
+        self._alone = self._screen(null.blend)
         allowed, (mastery, answers) = ~_square_of(forbidden, kcs), _means(self._sample, kcs)
         habits, unit = Habits.of(sample), null.usual_effects(answers / 2)
-        self._course = _Course(norms, null, habits, allowed, by_practice.tests().z, mastery, unit)
+        self._course = _Course(norms, null, habits, allowed, by_practice, mastery, unit)
 
     def settle(self, progress: Progress) -> tuple[_Turn, _Sums]:
         """The last turn, and these students' sums for it."""
@@ -158,10 +150,10 @@ class _Cohort:
         shortlist, is_null = Shortlist.of(model, candidates, self._sample), testable & ~linked
         null = EmpiricalNull.of(beside.coefficient[is_null], beside.error[is_null])
         turn = _Turn(course, edges, shortlist, null)
-        return turn, _Sums(self._alone, _total(self._workers.map(shortlist.sums, self._readings)))
+        return turn, _Sums(self._alone, reduce(iadd, self._workers.map(shortlist.sums, self._readings)))
 
     def _screen(self, blend: Floats) -> Screen:
-        return _total(self._workers.map(partial(Screen.of, blend), self._readings))
+        return reduce(iadd, self._workers.map(partial(Screen.of, blend), self._readings))
 
 
 def _means(sample: Sequence[Reading], kcs: int) -> tuple[Floats, Floats]:
@@ -202,12 +194,18 @@ class _Turn:
         both = directions.both * (self.course.allowed & self.course.allowed.T)
         findings = find_support(evidence, directions.forward * (1 - both), self.course.habits.strays)
         alone = evidence.gain[:, 1 << np.arange(evidence.candidates.shape[1])] + findings.prior_log_odds
-        alike = np.maximum(self._square(sigmoid(alone)) * both, self._square(carries_over))
-        is_twin = (alike > LIKELY_TWINS) & (evidence.effects.effect > TWIN_Z * evidence.effects.error)
-        twins: dict[Pair, Twinship] = {
-            (a, b): "same skill" if is_one_skill(log, (a, b)) else "mutual"
-            for a, b in np.argwhere(np.triu(is_twin | is_twin.T)).tolist()
-        }
+        is_clear = evidence.effects.effect > TWIN_Z * evidence.effects.error
+        is_mutual, carries = (
+            is_clear & (chance > LIKELY_TWINS)
+            for chance in (self._square(sigmoid(alone)) * both, self._square(carries_over))
+        )
+        # Carry-over shows help one way only, so it makes twins only of two labels for one skill.
+        twins: dict[Pair, Twinship] = {}
+        for a, b in np.argwhere(np.triu(is_mutual | is_mutual.T | carries | carries.T)).tolist():
+            if is_one_skill(log, (a, b)):
+                twins[a, b] = "same skill"
+            elif is_mutual[a, b] or is_mutual[b, a]:
+                twins[a, b] = "mutual"
         return replace(findings, twins=twins)
 
     @property
