@@ -89,3 +89,8 @@ def test_dates_take_no_evidence_from_a_series_of_quizzes():
 def test_the_head_start_that_an_ancestor_gives_makes_no_twins():
     log = simulate_course(CourseSpec(learning_rate=0.15), seed=108).log
     assert not study(log, (), FitOptions(), Workers()).findings.twins
+
+
+def test_a_small_class_does_not_confirm_its_own_flukes():
+    courses = [simulate_course(CourseSpec(kcs=12, students=30, answers=120), seed) for seed in range(10)]
+    assert sum(len(set(supported(course.log)) - set(course.truth)) for course in courses) <= 1

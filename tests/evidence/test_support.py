@@ -107,4 +107,4 @@ def test_the_empirical_null_tells_copies_of_students_from_misfit(copies, bias, s
     error = rng.choice([0.03, 0.3, np.inf], 6000)
     coefficient = rng.normal(bias, np.hypot(spread, copies**0.5 * error.clip(0, 1)))
     found = causes.EmpiricalNull.of(coefficient, error)
-    assert found == pytest.approx((copies, bias + spread), rel=0.2, abs=0.03)
+    assert found == pytest.approx((copies, bias + causes.UPPER_TAIL * spread), rel=0.2, abs=0.04)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -65,13 +65,16 @@ def padded(rows: Sequence[Sequence[int]]) -> Ints:
     return table
 
 
-def find_support(evidence: SetGains, credence: Floats | float = 1.0, strays: float = 0.0) -> Findings:
+def find_support(
+    evidence: SetGains, credence: Floats | float = 1.0, strays: float = 0.0, flattery: Floats | float = 1.0
+) -> Findings:
     """The chance of every edge, and the edges that pass the rule.
 
     ``credence`` is the (kcs, kcs) chance that a link has no cause but an edge, if the gains ignore that.
     ``strays`` is how many links are expected to pass for edges, however few the true ones are.
+    ``flattery`` is (kcs, 1) how many times too large each KC's gains are, where they chose the model.
     """
-    prior = fit_prior(evidence)
+    prior, evidence = fit_prior(evidence), replace(evidence, gain=evidence.gain / flattery)
     edges = best_graph(evidence, prior)
     kcs, listed = len(evidence.candidates), evidence.candidates >= 0
     log_odds, tilt = (np.full((kcs, kcs), fill, np.float32) for fill in (-np.inf, 0))

@@ -93,11 +93,11 @@ class EmpiricalNull(NamedTuple):
             seen, prior = expected * squares / variance, NULL_PAIRS / scale
             scale = max(1.0, (scale * seen.sum() + prior) / (expected.sum() + prior))
             spread = min(spread * (seen @ information + 1) / (expected @ information + 1), MOST_MISFIT**2)
-        return cls(float(scale), float(np.sqrt(spread + bias**2)))
+        return cls(float(scale), float(np.sqrt(UPPER_TAIL**2 * spread + bias**2)))
 
     def misfit_sd(self, shared: Floats) -> Floats:
         """For candidates that are in this share of a KC's answers."""
-        return np.sqrt(LEAST_MISFIT**2 + (UPPER_TAIL * self.misfit) ** 2 + (SHARED_SD * shared**2) ** 2)
+        return np.sqrt(LEAST_MISFIT**2 + self.misfit**2 + (SHARED_SD * shared**2) ** 2)
 
 
 def weigh_sets(sums: SetSums, odds: Odds, overdispersion: float) -> tuple[Floats, Floats]:

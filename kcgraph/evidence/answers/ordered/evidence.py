@@ -38,6 +38,8 @@ STRICTNESS = 0.5
 """The share of the prior log odds that counts between turns: only in the model is a parent fairly tested."""
 SETTLED = 0.01
 """The turns end once the likely edges change by no more than this for each KC."""
+FITTED_PARAMETERS = 15
+"""About so many are fitted to each KC's own students, and among few students they flatter its parents."""
 LIKELY_TWINS = 0.8
 TWIN_Z = 3.0
 """Twins are reported from this chance on, if their link has this z score."""
@@ -192,7 +194,10 @@ class _Turn:
     def findings(self, log: AnyLog, sums: _Sums) -> Findings:
         evidence, directions, carries_over = self._weigh(sums)
         both = directions.both * (self.course.allowed & self.course.allowed.T)
-        findings = find_support(evidence, directions.forward * (1 - both), self.course.habits.strays)
+        flattery = 1 + FITTED_PARAMETERS / sums.sets.students.clip(1)[:, None]
+        findings = find_support(
+            evidence, directions.forward * (1 - both), self.course.habits.strays, flattery
+        )
         alone = evidence.gain[:, 1 << np.arange(evidence.candidates.shape[1])] + findings.prior_log_odds
         is_clear = evidence.effects.effect > TWIN_Z * evidence.effects.error
         is_mutual, carries = (

@@ -108,6 +108,11 @@ class SetSums:
     squares: Floats
     """(kcs, sets)"""
 
+    @property
+    def students(self) -> Floats:
+        """(kcs,) Those who met each."""
+        return self.head[:, 0, 0]
+
     def __iadd__(self, other: SetSums) -> SetSums:
         return SetSums(*map(iadd, vars(self).values(), vars(other).values()))
 
