@@ -29,7 +29,7 @@ USUAL_SPREAD, PRIOR_KCS = 0.45, 3
 USUAL_GATE, USUAL_BLEND = np.array([0.2, 1.0, 0.5, 1.5]), 0.7
 """How a prerequisite is taken to act until the course shows how it does."""
 GATE_PRECISION, BLEND_PRECISION = 3, 10
-"""How firmly. A few edges that were picked for their noise must not bend the gate to fit it."""
+"""How firmly, and more so in a sparse graph: a few edges picked for their noise must not bend the gate."""
 USUAL_ABILITY_SLOPE = 0.3
 LEAST_EFFECT, EFFECT_OF_GATE = 2.0, (1, 1, 0.25, 0.6)
 """A prerequisite matters: the gate's slopes, weighted by what each does to the log odds of a right answer,
@@ -71,8 +71,8 @@ def first_guess(log: Log, cells: Cells) -> Parameters:
     )
 
 
-def fit(groups: Sequence[Group], parameters: Parameters, iterations: int, has_edges: bool) -> Parameters:
-    """Improve the parameters. Without edges nothing can be learned of the gate."""
+def fit(groups: Sequence[Group], parameters: Parameters, iterations: int, density: float) -> Parameters:
+    """Improve the parameters, for a graph with this many edges a KC."""
     by_kc = GroupedSums(np.concatenate([group.cells.chains.kc for group in groups]))
     acts, item_kc = _acts(groups[0].cells), np.zeros(len(parameters.ease), int)
     for cells, _ in groups:
@@ -85,7 +85,7 @@ def fit(groups: Sequence[Group], parameters: Parameters, iterations: int, has_ed
             ease = parameters.ease + (score - EASE_PRECISION * parameters.ease) / (weight + EASE_PRECISION)
             # What a KC's items share is left to its level.
             ease -= (np.bincount(item_kc, ease * weight) / (np.bincount(item_kc, weight) + 1e-3))[item_kc]
-            parameters = _stepped(parameters, gram, acts, has_edges)
+            parameters = _stepped(parameters, gram, acts, density)
             parameters = replace(parameters, ease=(ease * (weight > 0)).astype(np.float32))
     return parameters
 
@@ -123,7 +123,7 @@ def _columns(parameters: Parameters, acts: Bools, group: Group) -> tuple[Group, 
     )
 
 
-def _stepped(old: Parameters, gram: Floats, acts: Bools, has_edges: bool) -> Parameters:
+def _stepped(old: Parameters, gram: Floats, acts: Bools, density: float) -> Parameters:
     """One step, from each KC's products of columns. Its own levels are eliminated from the equations."""
     chains, score = gram[:, :1, :1], gram[:, 0, 1:]
     information = gram[:, 1:, 1:] - score[:, :, None] * score[:, None] / (chains + 3)
@@ -135,7 +135,7 @@ def _stepped(old: Parameters, gram: Floats, acts: Bools, has_edges: bool) -> Par
     curvature = (information - information[:, :, _LEVELS] @ follows).sum(axis=0)
 
     course = np.concatenate([old.means, old.gate, [old.blend], old.slopes[acts]])
-    step = _course_step(course, gradient, curvature, acts, has_edges)
+    step = _course_step(course, gradient, curvature, acts, density)
     moves = own_step - follows @ step + step[_LEVELS]
     moves /= np.maximum(1, np.abs(moves).max(axis=1, keepdims=True) / LONGEST_STEP)
     levels, course = (old.levels.T + moves).clip(LOWEST_LEVELS, HIGHEST_LEVELS), course + step
@@ -155,17 +155,16 @@ def _stepped(old: Parameters, gram: Floats, acts: Bools, has_edges: bool) -> Par
     )
 
 
-def _course_step(course: Floats, gradient: Floats, curvature: Floats, acts: Bools, has_edges: bool) -> Floats:
+def _course_step(course: Floats, gradient: Floats, curvature: Floats, acts: Bools, density: float) -> Floats:
     """The step of the course's parameters, under a normal prior and within their bounds."""
     usual_slopes = USUAL_ABILITY_SLOPE * (np.nonzero(acts)[1] == ABILITY)
     usual = np.concatenate([USUAL_LEVELS, USUAL_GATE, [USUAL_BLEND], usual_slopes])
     precision, lowest, highest = (np.full(len(course), fill) for fill in (1.0, -np.inf, np.inf))
     lowest[_LEVELS], highest[_LEVELS] = LOWEST_LEVELS, HIGHEST_LEVELS
     lowest[_GATE], lowest[_BLEND], highest[_BLEND] = 0, 0, 1
-    precision[_GATE], precision[_BLEND] = GATE_PRECISION, BLEND_PRECISION
+    precision[_GATE], precision[_BLEND] = GATE_PRECISION / np.clip(density, 1e-3, 1) ** 2, BLEND_PRECISION
     gradient, curvature = gradient - precision * (course - usual), curvature + np.diag(precision)
     step, is_free = np.zeros(len(course)), np.ones(len(course), bool)
-    is_free[_GATE] = has_edges
     while True:
         pull = gradient - curvature @ (step * ~is_free)
         step[is_free] = np.linalg.solve(curvature[np.ix_(is_free, is_free)], pull[is_free])

@@ -86,7 +86,7 @@ class Model:
     def without_edges(cls, log: Log, sample: Sequence[Shard]) -> Model:
         """Fit the null model to a log, which has these shards."""
         groups = [Group(shard.cells, np.ones((2, len(shard.cells)), np.float32)) for shard in sample]
-        parameters = fit(groups, first_guess(log, sample[0].cells), ITERATIONS[0], False)
+        parameters = fit(groups, first_guess(log, sample[0].cells), ITERATIONS[0], density=0)
         return cls(np.empty((len(log.kcs), 0), int), parameters, np.ones(len(log.kcs), np.float32))
 
     def refitted(self, edges: Sequence[Pair], sample: Sequence[Reading]) -> Model:
@@ -100,8 +100,8 @@ class Model:
         )
         readiness = ((total + prior) / (visits + 1)).astype(np.float32)
         groups = [_group(each.shard, ready) for each, ready in zip(sample, by_visit, strict=True)]
-        iterations = ITERATIONS[2 if self.parents.size else 1]
-        return Model(parents, fit(groups, self._shifted_to(readiness), iterations, True), readiness)
+        iterations, density = ITERATIONS[2 if self.parents.size else 1], len(edges) / len(parents)
+        return Model(parents, fit(groups, self._shifted_to(readiness), iterations, density), readiness)
 
     def _shifted_to(self, readiness: Floats) -> Parameters:
         """The parameters that give each KC about the same rates with another mean readiness."""
