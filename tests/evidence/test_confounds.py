@@ -113,7 +113,9 @@ def test_mastery_that_carries_over_is_no_prerequisite(monkeypatch):
 
 def test_copies_of_students_are_no_evidence(monkeypatch):
     answers = practise("random", students=100)
-    answers = pl.concat(answers.with_columns(pl.col("student") + 100 * copy) for copy in range(8))
-    assert not findings(answers).supported
-    monkeypatch.setattr(causes.EmpiricalNull, "of", lambda z, error: causes.EmpiricalNull(1.0, 0.0))
-    assert findings(answers).supported
+    copies = pl.concat(answers.with_columns(pl.col("student") + 100 * copy) for copy in range(8))
+    assert not findings(copies).supported
+    error = np.median(findings(answers).effects.error)
+    assert np.median(findings(copies).effects.error) > 0.7 * error
+    monkeypatch.setattr(causes.EmpiricalNull, "of", lambda coefficient, error: causes.EmpiricalNull(1.0, 0.0))
+    assert np.median(findings(copies).effects.error) < 0.5 * error

@@ -37,7 +37,9 @@ sum to at least this. Weaker links are left to the null."""
 MOST_START_SLOPE = 0.35
 """As a share of the slope on learning. To start ahead and learn no faster is carry-over, not a need."""
 EASE_PRECISION = 3.0
+"""How firmly an item's ease is drawn to its KC's."""
 LONGEST_STEP = 1.0
+"""In log odds. Far from the optimum, the curvature is a poor guide."""
 
 _LEVELS, _GATE, _BLEND, _SLOPES = slice(5), slice(5, 9), 9, slice(10, None)
 """The course's parameters as one vector. Each has a column of scores, and the first are each KC's too."""
@@ -115,6 +117,7 @@ def _columns(parameters: Parameters, acts: Bools, group: Group) -> tuple[Group, 
     for row, (channel, covariate) in zip(rows[_SLOPES], np.argwhere(acts), strict=True):
         np.multiply(scores[channel], cells.covariates[covariate], out=row)
     result = level_scores(scores)[GUESS]
+    # Part of a result's variance is the hidden state's, and tells nothing of the item.
     information = 0.7 * beliefs.chance * (1 - beliefs.chance)
     return (
         group._replace(cells=cells.with_partners(beliefs.predicted_mastery)),

@@ -189,6 +189,7 @@ def _group(shard: Shard, readiness: Floats) -> Group:
 def _standing(shard: Shard, beliefs: Beliefs, scores: Floats) -> tuple[Floats, Floats]:
     """The ``form`` and ``traits`` of a reading, from the (5 levels, cells) scores."""
     cells, visits, misses = beliefs.cells, shard.visits, 1 - beliefs.chance
+    # Rough, as they only shrink the traits: a result tells of its level, and a lacking answer of the pace.
     information = 0.8 * beliefs.chance * misses, 0.12 * (1 - beliefs.predicted_mastery)
     values = np.array(
         [scores[GUESS], scores[START] + scores[LEARN], *information, *[beliefs.sign * misses] * 2]
