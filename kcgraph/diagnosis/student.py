@@ -42,7 +42,7 @@ class Standing:
 
 @dataclass(frozen=True)
 class RootCause(Standing):
-    """A weak KC that no weak prerequisite accounts for."""
+    """A weak KC whose prerequisites are probably learned."""
 
     probability: float
     """That it is not mastered while all its prerequisites are."""
@@ -120,6 +120,11 @@ class StudentDiagnosis:
     def _root(self, root: RootCause) -> list[str]:
         holds = f" It holds back {self._named(root.holds_back, 3)}." if root.holds_back else ""
         lines = [str(root), f"    {chance(root.probability)} likely to be a root.{holds}"]
+        chains = [chain.kcs for kc in self.weak if kc.kc == root.kc for chain in kc.chains]
+        if weak := list(dict.fromkeys(kcs[-2] for kcs in chains if len(kcs) > 1)):
+            lines.append(
+                f"    What it builds on looks weak too, but may be learned by now: {self._named(weak)}."
+            )
         if root.unknown_prerequisites:
             lines.append(f"    Test first what it builds on: {self._named(root.unknown_prerequisites)}.")
         return lines

@@ -181,3 +181,12 @@ def test_the_tables_root_chance_ranks_the_causes_and_never_makes_a_mastered_kc_o
     run = saved_run(run_of(arithmetic(), mastery_of(CLASS).with_columns(root_chance=chances)), tmp_path)
     causes = diagnose(run.folder, "bob").root_causes
     assert [(cause.kc, cause.probability) for cause in causes] == [("subtract", 0.6), ("multiply", 0.3)]
+
+
+def test_a_root_with_a_weak_prerequisite_names_it(tmp_path):
+    chances = pl.col("kc").replace_strict({"multiply": 0.7, "add": 0.2}, default=0.0)
+    run = saved_run(run_of(arithmetic(), mastery_of(CLASS).with_columns(root_chance=chances)), tmp_path)
+    diagnosis = diagnose(run, "ann")
+    assert ids(diagnosis.root_causes) == ["multiply", "add"]
+    assert diagnosis.summary().count("looks weak too") == 1
+    assert "looks weak too, but may be learned by now: Addition." in diagnosis.summary()
